@@ -1,0 +1,112 @@
+"""A namespace that belongs to one test, and the workloads in it."""
+
+import json
+import secrets
+import shlex
+
+import yaml
+
+from kube import LAB_DIR, Api, kubectl
+from support.waiting import eventually
+
+IMAGE = "lab/busybox:1"
+
+
+def has_node():
+    return bool(kubectl("get node node-1 --ignore-not-found"))
+
+
+def pod_spec(script=None, container=None, **spec):
+    """One container, which sleeps until SIGTERM unless it is given a shell script."""
+    command = {"command": ["sh", "-c", script]} if script else {}
+    return {"containers": [{"name": "main", "image": IMAGE, **command, **(container or {})}], **spec}
+
+
+def write_kubeconfig(path, token=None, server=None):
+    """The lab's kubeconfig, with another user's token or another way to the API server."""
+    with open(f"{LAB_DIR}/kubeconfig") as file:
+        config = yaml.safe_load(file)
+    if token:
+        config["users"][0]["user"]["token"] = token
+    if server:
+        config["clusters"][0]["cluster"]["server"] = server
+    path.write_text(yaml.safe_dump(config))
+    return path
+
+
+class Namespace:
+    def __init__(self, name=None):
+        self.name = name or f"test-{secrets.token_hex(4)}"
+        kubectl(f"create namespace {self.name}")
+        if has_node():
+            eventually(lambda: self.get("serviceaccount/default"), "the service account that pods need")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        kubectl(f"delete namespace {self.name} --wait=false --ignore-not-found")
+
+    def kubectl(self, command, *objects):
+        return kubectl(f"-n {self.name} {command}", *objects)
+
+    def apply(self, *objects):
+        self.kubectl("apply -f -", *objects)
+
+    def get(self, target):
+        """The object KIND/NAME, or None."""
+        return json.loads(self.kubectl(f"get {target} -o json --ignore-not-found") or "null")
+
+    def patch(self, target, body, flags="--type merge"):
+        self.kubectl(f"patch {target} {flags} -p {shlex.quote(json.dumps(body))}")
+
+    def pods(self, app=None):
+        selector = f"?labelSelector=app={app}" if app else ""
+        items = Api().call("GET", f"/api/v1/namespaces/{self.name}/pods{selector}")["items"]
+        return {pod["metadata"]["name"]: pod for pod in items}
+
+    def pod(self, name, spec, **metadata):
+        self.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, **metadata}, "spec": spec})
+
+    def workload(self, kind, name, replicas=1, pod=None, metadata=None, **spec):
+        """A StatefulSet or Deployment whose pods have the label app=NAME."""
+        labels = {"app": name}
+        template = {"metadata": {"labels": labels}, "spec": pod or pod_spec()}
+        spec |= {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
+        self.apply({"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name, **(metadata or {})}, "spec": spec})
+
+    def statefulset(self, name="db", replicas=3, **options):
+        """Creates one and waits until it is ready."""
+        self.workload("StatefulSet", name, replicas, **options)
+        self.settle(name)
+
+    def settle(self, name="db"):
+        """Waits until the StatefulSet has just the pods that its spec asks for, all ready."""
+
+        def settled():
+            owner = Api().call("GET", f"/apis/apps/v1/namespaces/{self.name}/statefulsets/{name}")
+            status, pods = owner["status"], self.pods(name).values()
+            counts = {len(pods), status.get("readyReplicas", 0), status.get("updatedReplicas", 0)}
+            return (
+                status.get("observedGeneration") == owner["metadata"]["generation"]
+                and status.get("currentRevision") == status.get("updateRevision")
+                and counts == {owner["spec"]["replicas"]}
+                and not any("deletionTimestamp" in pod["metadata"] for pod in pods)
+            )
+
+        eventually(settled, f"StatefulSet {name} to settle")
+
+    def evict(self, pod):
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
+        Api().call("POST", f"/api/v1/namespaces/{self.name}/pods/{pod}/eviction", eviction)
+
+    def user(self, name, kubeconfig):
+        """Writes a kubeconfig for a new service account with no rights."""
+        self.kubectl(f"create serviceaccount {name}")
+        return write_kubeconfig(kubeconfig, token=self.kubectl(f"create token {name}").strip())
+
+    def allow(self, user, *resources):
+        """Lets that service account list and watch these resources in this namespace."""
+        role = f"{user}-{secrets.token_hex(2)}"
+        self.kubectl(f"create role {role} --verb list,watch --resource {','.join(resources)}")
+        self.kubectl(f"create rolebinding {role} --role {role} --serviceaccount {self.name}:{user}")
