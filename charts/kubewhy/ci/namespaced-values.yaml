@@ -1,0 +1,4 @@
+rbac: {useClusterRole: false}
+namespaces: [shop, billing]
+persistence: {enabled: false}
+replicas: 1
