@@ -86,6 +86,9 @@ class Process:
     def transitions(self, **fields):
         return records.transitions(self.records(), **fields)
 
+    def warnings(self, about):
+        return [line for line in self.stderr().splitlines() if "warn" in line.lower() and about.lower() in line.lower()]
+
     def report(self):
         lines = "".join(self.outputs()).splitlines()
         tail = "\n".join(line[:900] for line in lines[-100:])
@@ -128,6 +131,19 @@ class Daemon(Process):
 
     def await_metric(self, name, value, /, **labels):
         self.eventually(lambda: self.metric(name, **labels) == value, f"{name}{labels} to be {value}")
+
+    def await_watch(self, state, **labels):
+        self.eventually(lambda: self.metric("kubewhy_watch_state", state=state, **labels), f"{labels} to be {state}")
+
+    def await_rollouts(self):
+        """Waits until every rollout that started has finished, and all sinks have caught up."""
+
+        def finished():
+            started = self.records(type="group", status="Started")
+            return len(started) == len(self.records(type="group", status="Finished")) > 0
+
+        self.eventually(finished, "every rollout to finish")
+        self.await_metric("kubewhy_sink_backlog_records", 0)
 
     def journal(self, **fields):
         """The journal's records, without its spans, that have these field values."""

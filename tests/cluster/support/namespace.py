@@ -10,6 +10,8 @@ from kube import LAB_DIR, Api, kubectl
 from support.waiting import eventually
 
 IMAGE = "lab/busybox:1"
+# The node has one image, but another spelling of it is a new revision to a controller.
+NEXT_IMAGE = f"docker.io/{IMAGE}"
 
 
 def has_node():
@@ -95,6 +97,16 @@ class Namespace:
             )
 
         eventually(settled, f"StatefulSet {name} to settle")
+
+    def roll(self, name="db"):
+        """Starts a rolling update of the StatefulSet, and returns the UIDs of the pods that it will replace."""
+        outdated = {pod["metadata"]["uid"] for pod in self.pods(name).values()}
+        self.kubectl(f"set image statefulset/{name} main={NEXT_IMAGE}")
+        return outdated
+
+    def scale(self, replicas, name="db"):
+        self.kubectl(f"scale statefulset/{name} --replicas {replicas}")
+        self.settle(name)
 
     def evict(self, pod):
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}

@@ -82,6 +82,12 @@ class Receiver:
             and name in (None, span.attributes.get("k8s.object.name"))
         ]
 
+    def orphans(self):
+        """The spans whose parent has not arrived."""
+        spans = self.spans()
+        known = {(span.trace_id, span.span_id) for span in spans}
+        return [span for span in spans if span.parent_id and (span.trace_id, span.parent_id) not in known]
+
     def report(self):
         return f"{len(self.received)} spans, {len(self.logs)} logs\n" + "\n".join(map(str, self.received[-40:]))
 
