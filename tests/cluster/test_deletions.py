@@ -33,7 +33,7 @@ def test_without_nodes_namespaces_and_events_it_gives_the_reason_that_is_left(no
 
 def test_an_object_held_by_a_finalizer_times_out_30_seconds_after_its_deadline(node, namespace, widgets, daemon):
     finalizer = "example.com/hold"
-    namespace.pod("held", pod_spec(terminationGracePeriodSeconds=2), finalizers=[finalizer])
+    namespace.pod("held", pod_spec(), finalizers=[finalizer])
     widgets.create("held", READY, finalizers=[finalizer])
     namespace.kubectl("wait pod/held --for condition=Ready --timeout 2m")
     run = daemon("--watch", "pods", "--watch", widgets.name)
@@ -42,6 +42,7 @@ def test_an_object_held_by_a_finalizer_times_out_30_seconds_after_its_deadline(n
 
     for kind, target in targets.items():
         stuck = run.record(type="delete", kind=kind, status="Timeout")
+        # Read only now, since the kubelet brings the deadline forward once the containers have stopped.
         deadline = datetime.fromisoformat(namespace.get(target)["metadata"]["deletionTimestamp"])
         assert datetime.fromisoformat(stuck["timestamp"]) >= deadline + timedelta(seconds=30)
         assert finalizer in stuck["detail"] and stuck["level"] == "WARN"

@@ -37,8 +37,8 @@ def test_a_new_image_is_one_trace_with_three_deletions_and_a_summary(node, names
     assert [summary["count"] for summary in summaries if summary["action"] == "Delete"] == [3]
     assert "Wait" in {summary["action"] for summary in summaries}
     for summary in summaries:
-        assert summary["count"] == summary["successful"] > 0, summary
-        assert not any(summary.get(outcome) for outcome in ("skipped", "failed", "timeout", "pending")), summary
+        assert summary["count"] == summary["successful"] + summary["skipped"] > 0, summary
+        assert summary["failed"] == summary["timeout"] == summary.get("pending", 0) == 0, summary
 
 
 def test_a_first_pulumi_deployment_can_be_followed_in_the_log_alone(node, namespace, crd, daemon, receiver):

@@ -1,6 +1,8 @@
 """A custom kind whose status the test writes itself, as an operator would."""
 
-from kube import Api, ApiError, kubectl
+import json
+
+from kube import Api, kubectl
 from support.waiting import eventually
 
 
@@ -53,11 +55,10 @@ class Crd:
         return self
 
     def served(self):
-        try:
-            self.call("GET", self.path)
-        except ApiError:
-            return False
-        return self.name in kubectl(f"api-resources --api-group {self.group} -o name || true")
+        """Whether discovery lists it, and its storage answers."""
+        discovery = Api().send("GET", f"/apis/{self.api_version}")
+        listed = discovery.status == 200 and self.plural in {resource["name"] for resource in json.load(discovery)["resources"]}
+        return listed and Api().send("GET", self.path).status == 200
 
     def uninstall(self):
         kubectl(f"delete crd {self.name} --ignore-not-found")
