@@ -67,7 +67,7 @@ def update_reverted_at_once(scene: Scene) -> None:
 
 @scenario("RollingUpdate", "DirectDelete")
 def update_blocked_by_unready_pod(scene: Scene) -> None:
-    """The controller waits for the broken pod even after the undo, so a person has to delete it."""
+    """A healthy pod that is deleted comes back broken too. Even after the undo, a person has to delete both."""
     scene.deploy(container=PROBED)
     old = scene.uid("db-2")
     scene.kubectl("set env statefulset db BROKEN=1")
@@ -77,7 +77,7 @@ def update_blocked_by_unready_pod(scene: Scene) -> None:
     time.sleep(5)
     scene.kubectl("rollout undo statefulset db")
     time.sleep(5)
-    scene.kubectl("delete pod db-2")
+    scene.kubectl("delete pod db-2 db-0")
     scene.settle()
 
 
