@@ -1,10 +1,10 @@
 """A namespace that belongs to one test, and the workloads in it."""
 
 import json
+import re
 import secrets
 import shlex
-
-import yaml
+from pathlib import Path
 
 from kube import LAB_DIR, Api, kubectl
 from support.waiting import eventually
@@ -26,13 +26,11 @@ def pod_spec(script=None, container=None, **spec):
 
 def write_kubeconfig(path, token=None, server=None):
     """The lab's kubeconfig, with another user's token or another way to the API server."""
-    with open(f"{LAB_DIR}/kubeconfig") as file:
-        config = yaml.safe_load(file)
-    if token:
-        config["users"][0]["user"]["token"] = token
-    if server:
-        config["clusters"][0]["cluster"]["server"] = server
-    path.write_text(yaml.safe_dump(config))
+    config = Path(LAB_DIR, "kubeconfig").read_text()
+    for key, value in (("token", token), ("server", server)):
+        if value:
+            config = re.sub(f'{key}: "[^"]*"', f'{key}: "{value}"', config)
+    path.write_text(config)
     return path
 
 
