@@ -1,0 +1,39 @@
+//! `kubewhy demo`
+
+use std::pin::pin;
+
+use tracing::info;
+
+use super::{
+    flags::{Listeners, Scope, StreamOutput},
+    replay::Player,
+};
+use crate::model::Watches;
+
+/// Made on a real cluster by lab/record_demo.py.
+const RECORDING: &[u8] = include_bytes!("demo.jsonl.gz");
+
+#[derive(clap::Args)]
+pub struct Demo {
+    #[command(flatten)]
+    output: StreamOutput,
+    #[command(flatten)]
+    listeners: Listeners,
+}
+
+impl Demo {
+    pub async fn execute(self) -> anyhow::Result<()> {
+        let interruption = pin!(super::interruption()?);
+        let mut player = Player::new(Scope::default().load()?, None, self.output)?;
+        let history = player.pipeline.serve(&self.listeners, Watches::default()).await?;
+        player.play(flate2::read::GzDecoder::new(RECORDING), std::future::pending()).await?;
+        info!("that was a rollout, a drain, a scale-down and a rollout that failed, recorded on a real cluster");
+        info!(
+            "see the timeline on http://{history}, or ask: kubewhy explain pod/db-2 --state-dir {}",
+            player.pipeline.progress.directory.display()
+        );
+        info!("Ctrl-C ends the demo");
+        interruption.await;
+        player.pipeline.close().await
+    }
+}

@@ -1,0 +1,214 @@
+//! Turns observations into records. It does no I/O and reads no clock: the caller says what time it is.
+
+mod attention;
+mod churn;
+mod deletion;
+mod diff;
+mod ending;
+mod ids;
+mod ingest;
+mod lost;
+mod managers;
+mod metrics;
+mod noise;
+mod privacy;
+mod report;
+mod rollout;
+mod snapshot;
+mod standing;
+mod store;
+mod streams;
+mod survey;
+mod table;
+mod timers;
+mod tree;
+mod trigger;
+mod verdict;
+
+use std::{sync::Arc, time::Duration};
+
+pub use ids::record as record_id;
+pub use privacy::HashKey;
+pub use snapshot::Snapshots;
+pub use table::DecodeError;
+
+use self::{
+    table::Persistent,
+    timers::{Timer, Timers},
+};
+use crate::{
+    config::Config,
+    model::{Batch, Key, Metric, Output, Record, TableId, Time},
+};
+
+const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
+/// How long a timer waits when its object's watch is down, since what it would report may long be over.
+const BLIND_RETRY: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub key: HashKey,
+    pub spans: bool,
+    /// Also report each watch event, with its noise.
+    pub verbose: bool,
+    /// There was earlier state, but it could not be used.
+    pub state_was_lost: bool,
+    /// A later run may load the state. Otherwise batches hold only the series.
+    pub will_resume: bool,
+}
+
+pub struct Engine {
+    config: Arc<Config>,
+    options: Options,
+    now: Time,
+    next_sweep: Time,
+    streams: streams::Streams,
+    store: store::Store,
+    timers: Timers,
+    metrics: metrics::Metrics,
+    attention: attention::Attention,
+    evidence: deletion::Evidence,
+    rollouts: rollout::Rollouts,
+    triggers: trigger::Triggers,
+    hot_loops: churn::HotLoops,
+    outputs: Vec<Output>,
+}
+
+impl Engine {
+    pub fn new(config: Arc<Config>, options: Options) -> Self {
+        Self {
+            config,
+            options,
+            now: Time::default(),
+            next_sweep: Time::default(),
+            streams: Default::default(),
+            store: Default::default(),
+            timers: Default::default(),
+            metrics: Default::default(),
+            attention: Default::default(),
+            evidence: Default::default(),
+            rollouts: Default::default(),
+            triggers: Default::default(),
+            hot_loops: Default::default(),
+            outputs: Vec::new(),
+        }
+    }
+
+    fn tables(&mut self) -> [(TableId, &mut dyn Persistent); 10] {
+        [
+            (TableId::Streams, &mut self.streams.positions),
+            (TableId::Series, &mut self.metrics.series),
+            (TableId::Objects, &mut self.store.objects),
+            (TableId::Rollouts, &mut self.rollouts.open),
+            (TableId::Participants, &mut self.rollouts.participants),
+            (TableId::Sets, &mut self.evidence.sets),
+            (TableId::Members, &mut self.evidence.members),
+            (TableId::Nodes, &mut self.evidence.nodes),
+            (TableId::Namespaces, &mut self.evidence.namespaces),
+            (TableId::Notes, &mut self.evidence.notes),
+        ]
+    }
+
+    /// Takes one row of earlier state. Call `resume` after the last.
+    pub fn load(&mut self, table: i64, key: &str, value: &[u8]) -> Result<(), DecodeError> {
+        if table == TableId::Objects as i64 {
+            self.store.restore(rmp_serde::from_slice(value)?);
+            return Ok(());
+        }
+        self.tables().into_iter().find(|(id, _)| *id as i64 == table).map_or(Ok(()), |(_, table)| table.load(key, value))
+    }
+
+    /// Rebuilds all that follows from the loaded state.
+    pub fn resume(&mut self, now: Time) {
+        self.now = now;
+        self.streams.resume(&self.config);
+        self.evidence.resume();
+        self.metrics.recount();
+        self.metrics.expire(|key, _| matches!(Metric::split_key(key), Some((Metric::Objects | Metric::FailingSince, _))));
+        for uid in self.store.objects.keys_where(|_, _| true) {
+            self.resume_object(&uid);
+        }
+        self.restore_attention();
+        self.resume_rollouts();
+    }
+
+    /// Moves the clock forward, never back, and fires the timers on the way.
+    pub fn advance(&mut self, now: Time) {
+        while let Some((due, timer, uid)) = self.timers.pop(now) {
+            self.now = self.now.max(due);
+            if self.is_blind_to(timer, &uid) {
+                self.timers.set(timer, &uid, Some(now + BLIND_RETRY));
+            } else {
+                self.fire(timer, &uid);
+            }
+        }
+        self.now = self.now.max(now);
+        if self.now >= self.next_sweep {
+            self.next_sweep = self.now + SWEEP_INTERVAL;
+            let now = self.now;
+            self.metrics.expire(|_, series| series.expires.is_some_and(|time| time <= now));
+            self.sweep_attention();
+            self.evidence.sweep(now);
+            self.triggers.sweep(now);
+        }
+    }
+
+    fn is_blind_to(&self, timer: Timer, uid: &Key) -> bool {
+        let is_down = |object: &store::Object| !self.streams.is_current(&object.id.kind, &object.id.namespace, self.now);
+        match timer {
+            Timer::Standing | Timer::Stuck | Timer::Rollout => self.store.get(uid).is_some_and(is_down),
+            Timer::Reason => self.streams.is_starting(self.now),
+            Timer::Owner | Timer::Churn => false,
+        }
+    }
+
+    fn fire(&mut self, timer: Timer, uid: &Key) {
+        match timer {
+            Timer::Reason => self.explain_deletion(uid),
+            Timer::Stuck => self.report_stuck(uid),
+            Timer::Standing => self.restate(uid, report::Cause::Clock),
+            Timer::Owner => self.place(uid),
+            Timer::Churn => self.summarise_churn(uid),
+            Timer::Rollout => self.close_rollout(uid, rollout::Closing::Due),
+        }
+    }
+
+    /// The input has ended: decides what is still open. Timeouts that have not run out stay unfired.
+    pub fn finish(&mut self) {
+        for timer in [Timer::Reason, Timer::Owner, Timer::Churn] {
+            for uid in self.timers.all(timer) {
+                self.timers.set(timer, &uid, None);
+                self.fire(timer, &uid);
+            }
+        }
+        self.timers.all(Timer::Rollout).iter().for_each(|root| self.close_rollout(root, rollout::Closing::InputEnded));
+    }
+
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    /// The latest time by which `advance` should be called again.
+    pub fn next_wake(&self) -> Time {
+        self.timers.next().unwrap_or(Time::MAX).min(self.next_sweep)
+    }
+
+    /// How many records and rows the next batch would hold.
+    pub fn batch_size(&mut self) -> usize {
+        self.outputs.len() + self.tables().iter().map(|(_, table)| table.changes()).sum::<usize>()
+    }
+
+    /// The records since the last batch, and the state that goes with them.
+    pub fn take_batch(&mut self) -> Batch {
+        let mut batch = Batch { outputs: std::mem::take(&mut self.outputs), rows: Vec::new() };
+        let will_resume = self.options.will_resume;
+        for (id, table) in self.tables() {
+            if will_resume || id == TableId::Series { table.take_changes(id, &mut batch.rows) } else { table.drop_changes() }
+        }
+        batch
+    }
+
+    fn emit(&mut self, record: Record) {
+        self.outputs.push(Output::Record(Box::new(Record { cluster: self.config.cluster.clone(), ..record })));
+    }
+}

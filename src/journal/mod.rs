@@ -1,0 +1,28 @@
+//! The SQLite file between the engine and the sinks. Records, the state that they came from and the watch positions
+//! go in together or not at all, which is what makes a restart exact.
+
+mod directory;
+mod progress;
+mod reader;
+mod retention;
+mod schema;
+mod writer;
+
+pub use directory::Location;
+pub use progress::{Checkpoint, Cursor, Progress, Sink};
+pub use reader::{Entry, Lookup, Reader};
+pub use retention::Retention;
+pub use schema::{NameKey, Tier};
+pub use writer::{Commit, Journal};
+
+/// Why a journal cannot be used as it is.
+#[derive(Debug)]
+pub struct Unusable(pub String);
+
+impl std::fmt::Display for Unusable {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Unusable {}

@@ -1,0 +1,128 @@
+//! Reads the journal, also from another process and while it is being written.
+
+use std::path::{Path, PathBuf};
+
+use rusqlite::{Connection, OpenFlags, params};
+
+use super::{
+    NameKey, Sink, Tier,
+    directory::{DATABASE, mark_corrupt},
+    schema::{self, BUCKET_BITS},
+    writer::is_corruption,
+};
+use crate::model::{Series, TableId, Time};
+
+/// Bounds on one read for a sink. The bytes keep an OTLP request under the 4 MiB that collectors take.
+const MAX_ENTRIES: usize = 2048;
+const MAX_BYTES: usize = 1 << 20;
+
+pub struct Reader {
+    connection: Connection,
+    directory: PathBuf,
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub seq: i64,
+    pub time: Time,
+    pub body: String,
+}
+
+/// The records filed under a name.
+#[derive(Clone, Copy)]
+pub struct Lookup {
+    pub keys: (NameKey, NameKey),
+    /// Records about the object of that name, where it is not a top owner. Otherwise all under the top owner of that name.
+    pub is_by_object: bool,
+    pub least_tier: Tier,
+}
+
+fn entry(row: &rusqlite::Row) -> rusqlite::Result<Entry> {
+    Ok(Entry { seq: row.get(0)?, time: Time(row.get(1)?), body: row.get(2)? })
+}
+
+impl Reader {
+    pub fn open(directory: &Path) -> anyhow::Result<Self> {
+        let path = directory.join(DATABASE);
+        anyhow::ensure!(
+            path.is_file(),
+            "there is no journal in {}: give the directory that `kubewhy run` had as --state-dir",
+            directory.display()
+        );
+        let connection = Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+        let is_set_up =
+            schema::is_set_up(&connection).map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))?;
+        anyhow::ensure!(is_set_up, "the journal in {} is empty", directory.display());
+        connection.pragma_update(None, "cache_size", -256)?;
+        Ok(Self { connection, directory: directory.into() })
+    }
+
+    /// The next entries for `sink` after `position`, up to `head`, and the position that they reach.
+    pub fn next_for(&self, sink: Sink, position: i64, head: i64) -> rusqlite::Result<(Vec<Entry>, i64)> {
+        let read = || {
+            let query = "SELECT seq, time, body FROM records WHERE seq > ?1 AND seq <= ?2 AND (tier = 0) = ?3 ORDER BY seq";
+            let (mut entries, mut bytes) = (Vec::new(), 0);
+            for found in self.connection.prepare_cached(query)?.query_map(params![position, head, sink == Sink::Traces], entry)? {
+                let found = entries.push_mut(found?);
+                let reached = found.seq;
+                bytes += found.body.len();
+                if entries.len() >= MAX_ENTRIES || bytes >= MAX_BYTES {
+                    return Ok((entries, reached));
+                }
+            }
+            Ok((entries, head))
+        };
+        read().inspect_err(|error| is_corruption(error).then(|| mark_corrupt(&self.directory)).unwrap_or_default())
+    }
+
+    /// In the order of their keys, so that a metric's series come together.
+    pub fn each_series(&self, mut visit: impl FnMut(&str, Series)) -> anyhow::Result<()> {
+        let mut statement = self.connection.prepare("SELECT key, value FROM state WHERE tbl = ?1 ORDER BY key")?;
+        let mut rows = statement.query([TableId::Series as i64])?;
+        while let Some(row) = rows.next()? {
+            visit(row.get_ref(0)?.as_str()?, rmp_serde::from_slice(row.get_ref(1)?.as_blob()?)?);
+        }
+        Ok(())
+    }
+
+    /// Visits matching records before `before`, newest first, for as long as `visit` says to go on.
+    pub fn look_up(&self, lookup: Lookup, before: i64, mut visit: impl FnMut(Entry) -> bool) -> rusqlite::Result<()> {
+        let bounds = "SELECT ifnull((SELECT min(seq) FROM records), 1), ifnull((SELECT max(seq) FROM records), 0)";
+        let (first, last): (i64, i64) = self.connection.query_one(bounds, [], |row| row.try_into())?;
+        let column = if lookup.is_by_object { "object" } else { "owner" };
+        let mut in_bucket = self.connection.prepare_cached(&format!(
+            "SELECT seq FROM records INDEXED BY by_{column} WHERE seq >> {BUCKET_BITS} = ?1 AND {column} BETWEEN ?2 AND ?3 AND tier >= ?4"
+        ))?;
+        let mut by_seq = self.connection.prepare_cached("SELECT seq, time, body FROM records WHERE seq = ?1")?;
+        // One snapshot, so that retention cannot take a row between the two queries.
+        let _snapshot = self.connection.unchecked_transaction()?;
+        for bucket in (first >> BUCKET_BITS..=last.min(before) >> BUCKET_BITS).rev() {
+            let parameters = [bucket, lookup.keys.0.0, lookup.keys.1.0, lookup.least_tier as i64];
+            let mut found = in_bucket.query_map(parameters, |row| row.get(0))?.collect::<Result<Vec<i64>, _>>()?;
+            found.sort_unstable();
+            for seq in found.into_iter().rev().filter(|seq| *seq < before) {
+                if !visit(by_seq.query_one([seq], entry)?) {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Visits failures and StatefulSet pod deletions before `before`, newest first, for as long as `visit` says to go on.
+    pub fn notable(&self, before: i64, mut visit: impl FnMut(Entry) -> bool) -> rusqlite::Result<()> {
+        let mut statement = self
+            .connection
+            .prepare("SELECT seq, time, body FROM records INDEXED BY notable WHERE tier = 3 AND seq < ?1 ORDER BY seq DESC")?;
+        for found in statement.query_map([before], entry)? {
+            if !visit(found?) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn oldest(&self) -> rusqlite::Result<Option<Time>> {
+        super::retention::oldest(&self.connection)
+    }
+}

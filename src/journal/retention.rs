@@ -1,0 +1,117 @@
+//! Drops old records, a slice with each commit, keeping longest what people come looking for.
+
+use std::{sync::Arc, time::Duration};
+
+use rusqlite::{Connection, OptionalExtension, params};
+
+use super::{Cursor, Sink, Tier};
+use crate::model::Time;
+
+const SLICE: i64 = 64;
+/// Beyond the number of entries that a commit adds, so that a backlog of old ones shrinks.
+const EXTRA_PER_COMMIT: usize = 1024;
+const TYPICAL_ENTRY_BYTES: u64 = 600;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Retention {
+    pub age: Duration,
+    pub bytes: u64,
+}
+
+/// What changes with a commit. It is a copy, so that a commit that fails leaves no trace.
+#[derive(Clone, Default)]
+pub struct Ledger {
+    pub head: i64,
+    /// Of the bodies alone.
+    pub body_bytes: i64,
+    /// For each tier, the sequence number up to which it is empty.
+    swept: [i64; 4],
+    /// For each sink, how many of its entries this commit dropped before it had them.
+    pub expired: Vec<i64>,
+}
+
+pub fn bytes_in_use(connection: &Connection) -> rusqlite::Result<u64> {
+    let pragma = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i64>(0));
+    Ok(((pragma("page_count")? - pragma("freelist_count")?) * pragma("page_size")?).unsigned_abs())
+}
+
+pub fn oldest(connection: &Connection) -> rusqlite::Result<Option<Time>> {
+    connection
+        .prepare_cached("SELECT time FROM records ORDER BY seq LIMIT 1")?
+        .query_one([], |row| row.get(0).map(Time))
+        .optional()
+}
+
+impl Ledger {
+    pub fn new(head: i64, body_bytes: i64) -> Self {
+        Self { head, body_bytes, ..Self::default() }
+    }
+
+    pub fn trim(
+        &mut self,
+        connection: &Connection,
+        limits: Retention,
+        cursors: &[Arc<Cursor>],
+        added: usize,
+        now: Time,
+    ) -> rusqlite::Result<()> {
+        self.expired = vec![0; cursors.len()];
+        let mut allowance = added + EXTRA_PER_COMMIT;
+        let cutoff = now - limits.age;
+        while allowance > 0 && oldest(connection)?.is_some_and(|time| time < cutoff) {
+            let statement = "DELETE FROM records WHERE seq IN (SELECT seq FROM records ORDER BY seq LIMIT ?1) AND time < ?2";
+            allowance = allowance.saturating_sub(self.delete(connection, cursors, statement, params![SLICE, cutoff.0])?.len());
+        }
+        // However large the object state grows, records keep a quarter of the room.
+        while allowance > 0 && self.body_bytes.unsigned_abs() > limits.bytes / 4 && bytes_in_use(connection)? > limits.bytes {
+            match self.drop_least_needed(connection, limits, cursors)? {
+                0 => break,
+                dropped => allowance = allowance.saturating_sub(dropped),
+            }
+        }
+        Ok(())
+    }
+
+    fn drop_least_needed(
+        &mut self,
+        connection: &Connection,
+        limits: Retention,
+        cursors: &[Arc<Cursor>],
+    ) -> rusqlite::Result<usize> {
+        let delivered = cursors.iter().map(|cursor| cursor.position()).min().unwrap_or(self.head);
+        // A short backlog is only what the sinks are about to read. It must get out even if the journal is full of failures.
+        let is_backlog_long = (self.head - delivered).unsigned_abs() * TYPICAL_ENTRY_BYTES > limits.bytes / 4;
+        let reach = if is_backlog_long { self.head } else { delivered };
+        for (tier, up_to) in [(Tier::Routine, reach), (Tier::Context, reach), (Tier::Notable, reach), (Tier::Notable, self.head)]
+        {
+            let statement = "DELETE FROM records WHERE seq IN (SELECT seq FROM records WHERE seq > ?1 AND seq <= ?2 AND tier <= ?3 ORDER BY seq LIMIT ?4)";
+            let swept = self.swept[tier as usize];
+            let dropped = self.delete(connection, cursors, statement, params![swept, up_to, tier as i64, SLICE])?;
+            self.swept[tier as usize] = dropped.iter().copied().max().unwrap_or(up_to).max(swept);
+            if !dropped.is_empty() {
+                return Ok(dropped.len());
+            }
+        }
+        Ok(0)
+    }
+
+    /// Runs a DELETE and accounts for what it dropped. Returns their sequence numbers.
+    fn delete(
+        &mut self,
+        connection: &Connection,
+        cursors: &[Arc<Cursor>],
+        statement: &str,
+        parameters: impl rusqlite::Params,
+    ) -> rusqlite::Result<Vec<i64>> {
+        let mut statement = connection.prepare_cached(&format!("{statement} RETURNING seq, tier, octet_length(body)"))?;
+        let dropped = statement.query_map(parameters, |row| {
+            let (seq, tier, bytes): (i64, i64, i64) = row.try_into()?;
+            self.body_bytes -= bytes;
+            for (cursor, expired) in cursors.iter().zip(&mut self.expired) {
+                *expired += i64::from(seq > cursor.position() && (cursor.sink == Sink::Traces) == (tier == Tier::Span as i64));
+            }
+            Ok(seq)
+        });
+        dropped?.collect()
+    }
+}

@@ -1,0 +1,261 @@
+//! Opens the journal and commits batches to it.
+
+use std::{sync::Arc, time::Duration};
+
+use rusqlite::{Connection, ErrorCode, OptionalExtension, params};
+use tokio::sync::mpsc;
+use tracing::{error, info, warn};
+
+use super::{
+    Checkpoint, Cursor, Location, NameKey, Progress, Retention, Sink, Tier, Unusable,
+    directory::{DATABASE, Directory, mark_corrupt},
+    progress::Condition,
+    retention::{self, Ledger},
+    schema,
+};
+use crate::model::{Batch, Output, Record, RecordType, Time};
+
+/// A record that would be larger keeps its paths and loses its values.
+const MAX_RECORD_BYTES: usize = 256 << 10;
+const RETRY: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Commit {
+    pub batch: Batch,
+    /// The engine's time, by which records age.
+    pub now: Time,
+    pub checkpoint: Option<Checkpoint>,
+}
+
+pub struct Journal {
+    connection: Connection,
+    directory: Arc<Directory>,
+    retention: Retention,
+    ledger: Ledger,
+    stored_cursors: Vec<[i64; 4]>,
+    pub progress: Arc<Progress>,
+    pub key: [u8; 16],
+    /// An earlier journal was set aside.
+    pub has_lost_state: bool,
+}
+
+pub fn is_corruption(error: &rusqlite::Error) -> bool {
+    use rusqlite::Error::{FromSqlConversionFailure, InvalidColumnType, Utf8Error};
+    matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+        || matches!(error, InvalidColumnType(..) | FromSqlConversionFailure(..) | Utf8Error(..))
+}
+
+impl Journal {
+    /// Opens the journal and has `load` read it. If either finds it unusable, it is set aside and a new one begun.
+    pub fn open<T>(
+        location: &Location,
+        retention: Retention,
+        sinks: &[Sink],
+        now: Time,
+        load: impl Fn(&Self) -> anyhow::Result<T>,
+    ) -> anyhow::Result<(Self, T)> {
+        let directory = Arc::new(Directory::lock(&location.directory)?);
+        let attempt = |has_lost_state| {
+            let journal = Self::connect(directory.clone(), location, retention, sinks, has_lost_state)?;
+            load(&journal).map(|loaded| (journal, loaded))
+        };
+        let is_unusable = |error: &anyhow::Error| error.is::<Unusable>() || error.downcast_ref().is_some_and(is_corruption);
+        match attempt(false) {
+            Err(error) if is_unusable(&error) => {
+                let aside = directory.set_aside(&now.timestamp().strftime("%Y%m%dT%H%M%SZ").to_string())?;
+                warn!(
+                    "the journal cannot be used: {error}. It was moved aside to {}; starting afresh, with a gap",
+                    aside.display()
+                );
+                attempt(true)
+            }
+            result => {
+                result.map_err(|error| error.context(format!("cannot open the journal in {}", location.directory.display())))
+            }
+        }
+    }
+
+    fn connect(
+        directory: Arc<Directory>,
+        location: &Location,
+        retention: Retention,
+        sinks: &[Sink],
+        has_lost_state: bool,
+    ) -> anyhow::Result<Self> {
+        anyhow::ensure!(!directory.is_marked_corrupt(), Unusable("it is corrupt".into()));
+        let connection = Connection::open(directory.path.join(DATABASE))?;
+        let is_set_up = schema::is_set_up(&connection)?;
+        let synchronous = if location.is_durable { "FULL" } else { "OFF" };
+        connection.execute_batch(&format!(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = {synchronous}; PRAGMA cache_size = -2048; PRAGMA temp_store = MEMORY;
+             PRAGMA journal_size_limit = 16777216;"
+        ))?;
+        if !is_set_up {
+            schema::set_up(&connection)?;
+        }
+        let key = directory.key()?;
+        let fingerprint = format!("{:x}", siphasher::sip::SipHasher13::new_with_key(&key).hash(b"fingerprint"));
+        for (name, value, complaint) in [
+            ("cluster", location.cluster.as_ref(), "it belongs to another cluster"),
+            ("key", Some(&fingerprint), "the key file that goes with it is missing or another's"),
+        ] {
+            let Some(value) = value else { continue };
+            connection.execute("INSERT OR IGNORE INTO meta VALUES (?1, ?2)", [name, value])?;
+            let is_ours: bool =
+                connection.query_one("SELECT value = ?2 FROM meta WHERE key = ?1", [name, value], |row| row.get(0))?;
+            anyhow::ensure!(is_ours, Unusable(complaint.into()));
+        }
+        let number = |name: &str| {
+            connection.query_one("SELECT value FROM meta WHERE key = ?1", [name], |row| row.get::<_, i64>(0)).optional()
+        };
+        let ledger = Ledger::new(number("head")?.unwrap_or_default(), number("body_bytes")?.unwrap_or_default());
+        let mut stored_cursors = Vec::new();
+        for sink in sinks {
+            connection.execute("INSERT OR IGNORE INTO sinks VALUES (?1, ?2, 0, 0, 0)", params![sink.name(), ledger.head])?;
+            let query = "SELECT position, delivered, rejected, expired FROM sinks WHERE name = ?1";
+            stored_cursors.push(connection.query_one(query, [sink.name()], |row| <(i64, i64, i64, i64)>::try_from(row))?.into());
+        }
+        let cursors = sinks.iter().zip(&stored_cursors).map(|(sink, values)| Arc::new(Cursor::new(*sink, *values))).collect();
+        let condition = tokio::sync::watch::Sender::new(condition(&connection, ledger.head)?);
+        let progress = Arc::new(Progress { directory: directory.path.clone(), cursors, condition });
+        Ok(Self { connection, directory, retention, ledger, stored_cursors, progress, key, has_lost_state })
+    }
+
+    /// Passes each row of the engine's state to `load`.
+    pub fn load_state<E: std::fmt::Display>(
+        &self,
+        mut load: impl FnMut(i64, &str, &[u8]) -> Result<(), E>,
+    ) -> anyhow::Result<()> {
+        let mut statement = self.connection.prepare("SELECT tbl, key, value FROM state")?;
+        let mut rows = statement.query([])?;
+        while let Some(row) = rows.next()? {
+            let corrupt = |error: &dyn std::fmt::Display| Unusable(format!("it is corrupt ({error})"));
+            let (key, value) = (
+                row.get_ref(1)?.as_str().map_err(|error| corrupt(&error))?,
+                row.get_ref(2)?.as_blob().map_err(|error| corrupt(&error))?,
+            );
+            load(row.get(0)?, key, value).map_err(|error| corrupt(&error))?;
+        }
+        Ok(())
+    }
+
+    /// Commits what arrives until the channel closes. While commits fail, it keeps trying and takes no more, which
+    /// holds the watches back. Only corruption ends it early.
+    pub fn run(mut self, mut commits: mpsc::Receiver<Commit>) -> anyhow::Result<()> {
+        while let Some(commit) = commits.blocking_recv() {
+            while let Err(failure) = self.commit(&commit) {
+                if is_corruption(&failure) {
+                    mark_corrupt(&self.directory.path);
+                }
+                anyhow::ensure!(
+                    !self.directory.is_marked_corrupt(),
+                    "the journal is corrupt ({failure}); the next start sets it aside"
+                );
+                let problem = Some(failure.to_string());
+                if self.progress.condition.borrow().problem.is_none() {
+                    error!(
+                        "cannot write the journal in {}: {failure}. Is the disk full? Watching resumes once it can",
+                        self.directory.path.display()
+                    );
+                }
+                self.progress.condition.send_modify(|condition| condition.problem = problem);
+                // Emptying the log may give back just enough room.
+                let _ = self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+                std::thread::sleep(RETRY);
+            }
+            anyhow::ensure!(
+                !commit.batch.is_empty() || !self.directory.is_marked_corrupt(),
+                "the journal is corrupt; the next start sets it aside"
+            );
+        }
+        Ok(())
+    }
+
+    pub fn commit(&mut self, commit: &Commit) -> rusqlite::Result<()> {
+        let (cursors, mut ledger) = (&self.progress.cursors, self.ledger.clone());
+        // A transaction that writes nothing costs no sync.
+        let transaction = self.connection.transaction()?;
+        insert(&transaction, commit, &mut ledger)?;
+        update_state(&transaction, &commit.batch)?;
+        ledger.trim(&transaction, self.retention, cursors, commit.batch.outputs.len(), commit.now)?;
+        if (ledger.head, ledger.body_bytes) != (self.ledger.head, self.ledger.body_bytes) {
+            let mut statement = transaction.prepare_cached("REPLACE INTO meta VALUES ('head', ?1), ('body_bytes', ?2)")?;
+            statement.execute([ledger.head, ledger.body_bytes])?;
+        }
+        let mut stored = Vec::new();
+        for ((cursor, before), newly_expired) in cursors.iter().zip(&self.stored_cursors).zip(&ledger.expired) {
+            let [position, delivered, rejected, expired] = cursor.values();
+            if *stored.push_mut([position, delivered, rejected, expired + newly_expired]) != *before {
+                let values = params![cursor.sink.name(), position, delivered, rejected, expired + newly_expired];
+                transaction.prepare_cached("REPLACE INTO sinks VALUES (?1, ?2, ?3, ?4, ?5)")?.execute(values)?;
+            }
+        }
+        let condition = condition(&transaction, ledger.head)?;
+        transaction.commit()?;
+
+        let checkpoint = commit.checkpoint.clone().map(Arc::new);
+        for (cursor, expired) in cursors.iter().zip(&ledger.expired) {
+            cursor.count_expired(*expired);
+            checkpoint.iter().for_each(|checkpoint| cursor.add_checkpoint(ledger.head, checkpoint.clone()));
+        }
+        (self.ledger, self.stored_cursors) = (ledger, stored);
+        if self.progress.condition.send_replace(condition).problem.is_some() {
+            info!("the journal can be written again");
+        }
+        Ok(())
+    }
+}
+
+fn condition(connection: &Connection, head: i64) -> rusqlite::Result<Condition> {
+    Ok(Condition { head, bytes: retention::bytes_in_use(connection)?, oldest: retention::oldest(connection)?, problem: None })
+}
+
+fn insert(connection: &Connection, commit: &Commit, ledger: &mut Ledger) -> rusqlite::Result<()> {
+    let mut statement = connection.prepare_cached("INSERT OR FAIL INTO records VALUES (?1, ?2, ?3, ?4, ?5, ?6)")?;
+    let mut body = Vec::with_capacity(4096);
+    for output in &commit.batch.outputs {
+        body.clear();
+        let (time, tier, (owner, object), written) = match output {
+            Output::Span(span) => (commit.now, Tier::Span, (None, None), serde_json::to_writer(&mut body, span)),
+            Output::Record(record) => (record.timestamp, Tier::of(record), name_keys(record), encode(record, &mut body)),
+        };
+        written.map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
+        (ledger.head, ledger.body_bytes) = (ledger.head + 1, ledger.body_bytes + body.len() as i64);
+        let text = rusqlite::types::ValueRef::Text(&body);
+        statement.execute(params![ledger.head, time.0, tier as i64, owner, object, text])?;
+    }
+    Ok(())
+}
+
+fn encode(record: &Record, body: &mut Vec<u8>) -> serde_json::Result<()> {
+    serde_json::to_writer(&mut *body, record)?;
+    if body.len() > MAX_RECORD_BYTES {
+        body.clear();
+        serde_json::to_writer(body, &record.without_values())?;
+    }
+    Ok(())
+}
+
+/// An object that is its own top owner is found under that alone. Gaps are filed under the empty name.
+fn name_keys(record: &Record) -> (Option<i64>, Option<i64>) {
+    let key = |name: &str| NameKey::new(&record.namespace, name).0;
+    match &record.owner {
+        _ if record.r#type == RecordType::Gap => (Some(NameKey::new("", "").0), None),
+        _ if matches!(record.r#type, RecordType::Summary | RecordType::Watch) => (None, None),
+        Some(owner) if owner.name != record.name => (Some(key(&owner.name)), Some(key(&record.name))),
+        _ => (Some(key(&record.name)), None),
+    }
+}
+
+fn update_state(connection: &Connection, batch: &Batch) -> rusqlite::Result<()> {
+    let mut upsert = connection
+        .prepare_cached("INSERT OR FAIL INTO state VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET value = excluded.value")?;
+    let mut delete = connection.prepare_cached("DELETE FROM state WHERE tbl = ?1 AND key = ?2")?;
+    for row in &batch.rows {
+        match &row.value {
+            Some(value) => upsert.execute(params![row.table as i64, &*row.key, value])?,
+            None => delete.execute(params![row.table as i64, &*row.key])?,
+        };
+    }
+    Ok(())
+}
