@@ -63,7 +63,11 @@ fn convert(value: serde_json::Value) -> Value {
         Json::Number(number) => number.as_i64().map_or_else(|| number.as_f64().unwrap_or_default().into(), Value::Int),
         Json::String(text) => text.into(),
         Json::Array(items) => items.into_iter().map(convert).collect::<Vec<_>>().into(),
-        Json::Object(fields) => {
+        Json::Object(mut fields) => {
+            // YAML turns a condition's unquoted True into a boolean.
+            if let Some(holds) = fields.get("status").and_then(Json::as_bool).filter(|_| fields.contains_key("type")) {
+                fields.insert("status".into(), if holds { "True" } else { "False" }.into());
+            }
             fields.into_iter().map(|(key, value)| (key, convert(value))).collect::<std::collections::HashMap<_, _>>().into()
         }
     }
@@ -78,7 +82,7 @@ impl FromStr for Expression {
         if let Err(cel::ExecutionError::UndeclaredReference(name)) = program.execute(&context(|_| serde_json::Value::Null)) {
             return Err(format!("CEL knows no {name:?}; the variables are metadata, spec and status"));
         }
-        let variables = VARIABLES.into_iter().filter(|name| program.references().has_variable(name)).collect();
+        let variables = VARIABLES.into_iter().filter(|name| source.contains(name)).collect();
         Ok(Self { source: source.trim().into(), program: Arc::new(program), variables })
     }
 }

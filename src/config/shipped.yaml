@@ -32,3 +32,49 @@ kinds:
           status.conditions.exists(c, c.type == 'Progressing' && c.status == 'False'
             && c.reason in ['WorkspaceNotFound', 'WorkspaceNotReady', 'TransientFailure'])
         status: Pending
+
+  # Gloo may write its state as the number of a protobuf enum: pending, accepted, rejected, warning.
+  - kind: "*.solo.io"
+    verdicts:
+      - {when: "status.state in [2, 3]", status: Failed, reason: Rejected, detail: status.reason, final: false}
+      - {when: "status.state == 0", status: Pending, reason: Pending}
+
+  # Karpenter keeps Ready Unknown while it works, so False is a fault even without a reason.
+  - kind: "*.karpenter.*"
+    verdicts:
+      - when: "!has(metadata.deletionTimestamp) && status.conditions.exists(c, c.type == 'Ready' && c.status == 'False')"
+        status: Failed
+        final: false
+
+  # Running is these runs' way to their result, not the result.
+  - kind: analysisruns.argoproj.io
+    verdicts: &running
+      - {when: "status.phase == 'Running'", status: Pending}
+  - kind: experiments.argoproj.io
+    verdicts: *running
+
+  # In GitOps Promoter, Ready says only that the controller ran.
+  - kind: commitstatuses.promoter.argoproj.io
+    verdicts:
+      # Its phase is what it posts about a commit, not its own state.
+      - {when: "status.conditions.exists(c, c.type == 'Ready' && c.status == 'True' && c.observedGeneration == metadata.generation) && !has(metadata.deletionTimestamp)", status: Successful, reason: Ready}
+  - kind: "*commitstatuses.promoter.argoproj.io"
+    verdicts:
+      - {when: "status.environments.exists(e, e.phase == 'failure')", status: Failed, reason: CheckFailed, final: false}
+      - when: status.environments.exists(e, e.phase == 'pending') && !status.conditions.exists(c, c.type == 'Ready' && c.status == 'False')
+        status: Pending
+        reason: CheckPending
+  - kind: changetransferpolicies.promoter.argoproj.io
+    verdicts:
+      - when: >-
+          status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
+          && (status.?active.?dry.?sha.orValue('') == '' || status.?active.?dry.?sha != status.?proposed.?dry.?sha)
+        status: Pending
+        reason: Promoting
+  - kind: promotionstrategies.promoter.argoproj.io
+    verdicts:
+      - when: >-
+          status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
+          && status.environments.exists(e, e.?active.?dry.?sha.orValue('') == '' || e.?active.?dry.?sha != e.?proposed.?dry.?sha)
+        status: Pending
+        reason: Promoting

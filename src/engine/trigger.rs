@@ -176,10 +176,11 @@ impl Engine {
             }
         }
         // An owner can take its time to get round to one of its many objects.
-        let is_rolling =
-            self.rollouts.ids(&object.id.uid).is_some() && (object.ending.is_some() || previous == Some(Status::None));
+        let rollout_start =
+            self.rollouts.start(&object.id.uid).filter(|_| object.ending.is_some() || previous == Some(Status::None));
+        let is_rolling = |stimulus: &Stimulus| rollout_start.is_some_and(|start| start <= stimulus.time);
         others.retain(|(relation, stimulus)| {
-            is_fresh(stimulus, if *relation == Relation::Owner && is_rolling { WORK } else { REACTION })
+            is_fresh(stimulus, if *relation == Relation::Owner && is_rolling(stimulus) { WORK } else { REACTION })
         });
 
         let own = activity.applied.as_ref().filter(|own| self.now.since(own.time) <= WORK).map(|own| (Relation::Own, own));

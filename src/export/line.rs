@@ -97,14 +97,17 @@ pub fn losses(record: &Record) -> impl Iterator<Item = String> {
 
 /// The lines that go under the sentence.
 pub fn particulars(record: &Record) -> Vec<String> {
-    const MAX_CHANGES: usize = 12;
+    const MAX_CHANGES: usize = 8;
     let change = |change: &Change| {
         let noise = if change.noise.is_empty() { String::new() } else { format!(" (noise: {})", change.noise) };
         format!("{}: {} → {}{noise}", change.path, value(&change.from), value(&change.to))
     };
     let shown = if record.r#type == RecordType::Watch { usize::MAX } else { MAX_CHANGES };
-    let mut lines: Vec<String> = record.changes.iter().take(shown).map(change).collect();
-    let more = record.changes.len() - lines.len() + record.truncated;
+    // An item's key is in its path already.
+    let repeats_its_key = |change: &&Change| change.path.ends_with("].name") || change.path.ends_with("].type");
+    let mut changes = record.changes.iter().filter(|change| !repeats_its_key(change));
+    let mut lines: Vec<String> = changes.by_ref().take(shown).map(change).collect();
+    let more = changes.count() + record.truncated;
     lines.extend((more > 0).then(|| format!("and {more} more")));
     lines.extend(losses(record));
     lines.extend(

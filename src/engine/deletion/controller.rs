@@ -19,6 +19,8 @@ const SLOW_SYNC: Duration = Duration::from_secs(1);
 const CACHE_LAG: Duration = Duration::from_millis(100);
 /// How long it can go on acting on a spec that has been replaced.
 const STALE_SPEC: Duration = Duration::from_secs(5);
+/// The longer a pod has been due, the likelier it is that a client got there first.
+const PROMPT: Duration = Duration::from_millis(250);
 const MAX_INSTANTS: usize = 16;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -183,10 +185,18 @@ impl<'a> Case<'a> {
     /// Whether the controller was at work, and something had just happened that made it look at the set.
     fn is_prompt(&self, set: &SetHistory, spec: &Spec) -> bool {
         let (deletion, warm_up) = (self.departure.mark.time, Duration::from_secs(spec.min_ready_seconds.into()));
-        let is_recent = |time: Time| time <= deletion + CACHE_LAG && deletion.since(time) <= SLOW_SYNC;
-        let was_prompted = self.changes().any(|change| is_recent(change.time) || is_recent(change.time + warm_up))
+        // After `minReadySeconds` it wakes by a timer, up to a second late, which leaves a client time to get there first.
+        let has_just_warmed_up = |(mark, stage): &(Mark, Stage)| {
+            !warm_up.is_zero()
+                && matches!(stage, Stage::Ready { .. })
+                && mark.time <= deletion
+                && deletion.since(mark.time) <= warm_up + 2 * SLOW_SYNC
+        };
+        let was_prompted = self.changes().any(|change| deletion.since(change.time) <= PROMPT)
             || (!spec.mark.is_listed && spec.mark.time.distance(deletion) <= SKEW);
-        was_prompted && set.syncs.iter().any(|sync| self.sequence(Builtin::StatefulSet, sync.0) == Sequence::After)
+        was_prompted
+            && !self.siblings().flat_map(|member| &member.stages).any(has_just_warmed_up)
+            && set.syncs.iter().any(|sync| self.sequence(Builtin::StatefulSet, sync.0) == Sequence::After)
     }
 
     pub fn find_intent(&self) -> Option<Intent<'a>> {

@@ -83,6 +83,11 @@ impl Rollouts {
         Some((trace, ids::span(trace, &[uid])))
     }
 
+    /// When the rollout that the object takes part in began.
+    pub fn start(&self, uid: &str) -> Option<Time> {
+        Some(self.open.get(&self.participants.get(uid)?.root)?.started)
+    }
+
     fn root_state(&self, root: &str) -> Option<&State> {
         self.participants.get(root)?.state.as_ref()
     }

@@ -1,6 +1,6 @@
 //! Chooses the exact rules for a built-in kind, and holds the short ones.
 
-use super::{Condition, NO_STATUS, State, Verdict, View, general::suspended, pod, workload};
+use super::{Condition, NO_STATUS, State, Verdict, View, general::suspended, pod, vocabulary::tells_of_failure, workload};
 use crate::model::Builtin;
 
 /// None where the general rules are right as they are.
@@ -104,8 +104,8 @@ fn autoscaler(view: View) -> Verdict {
         |(name, status, reason, message)| {
             let state = match reason {
                 "ScalingDisabled" => State::Skipped,
-                _ if status == "False" && name != "ScalingLimited" && !reason.starts_with("Backoff") => State::Error,
-                _ if reason.starts_with("Failed") => State::Error,
+                _ if tells_of_failure(reason) || reason == "AmbiguousSelector" => State::Error,
+                _ if status == "False" && name != "ScalingLimited" && !reason.starts_with("Backoff") => State::Pending,
                 _ => State::Successful,
             };
             Verdict::new(state, reason, format!("status.conditions[{name}]")).detail(crate::engine::privacy::scrub(message))

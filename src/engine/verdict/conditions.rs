@@ -2,7 +2,7 @@
 
 use super::{
     State, Verdict, View,
-    vocabulary::{Polarity, Tone, bare_type, polarity, tells_of_failure, tone},
+    vocabulary::{Polarity, Tone, bare_type, polarity, tells_of_failure, tone, words},
 };
 use crate::{engine::tree::Node, model::Text};
 
@@ -84,6 +84,17 @@ impl<'a> Condition<'a> {
         SUMMARIES.iter().position(|summary| self.is(summary))
     }
 
+    fn is_side_issue(&self) -> bool {
+        let is_mild = words(self.r#type).any(|word| matches!(word.as_str(), "missing" | "mismatch" | "expired" | "conflict"));
+        self.holds == Some(true) && words(bare_type(self.r#type)).count() > 1 && (is_mild || tone(self.reason) == Tone::Good)
+    }
+
+    /// One step on the way, such as Created or Scheduled, which alone does not say that the object has arrived.
+    fn is_milestone(&self) -> bool {
+        let names = ["Created", "Launched", "Registered", "Scheduled", "Started", "Submitted", "Running"];
+        names.iter().any(|name| self.is(name)) && !words(self.reason).any(|word| word.starts_with("succe") || word == "ready")
+    }
+
     /// The tone of the reason, or of the message where the reason tells nothing definite.
     fn tone(&self) -> Tone {
         let by_reason = tone(self.reason);
@@ -110,6 +121,8 @@ pub struct Reading {
     /// A condition such as Ready is True.
     pub is_vouched_for: bool,
     pub has_summary: bool,
+    /// `stated` is a complaint about one part, in mild words, which may not matter to the whole.
+    pub is_side_issue: bool,
 }
 
 struct Conditions<'a> {
@@ -121,11 +134,18 @@ struct Conditions<'a> {
 
 pub fn read(holder: Node, path: &str, view: View) -> Reading {
     let mut all: Vec<_> = Condition::all(holder).map(|condition| (condition, polarity(condition.r#type))).collect();
+    // Where the phase is the name of a condition and none is False, the conditions are a log of past phases.
+    let is_phase = |condition: &Condition| ["phase", "state"].iter().any(|name| condition.is(holder.get(name).text()));
+    if all.iter().all(|entry| entry.0.holds == Some(true)) && all.iter().any(|entry| is_phase(&entry.0)) {
+        all.retain(|entry| is_phase(&entry.0));
+    }
     keep_latest(&mut all);
     let summary =
         all.iter().map(|entry| entry.0).filter_map(|found| Some((found.summary_rank()?, found))).min_by_key(|pair| pair.0);
     let conditions = Conditions { all, summary: summary.map(|pair| pair.1), path, is_deleting: view.is_deleting() };
     let fault = conditions.fault();
+    let is_side_issue = fault.as_ref().is_some_and(|(condition, _)| condition.is_side_issue());
+    let fault = fault.map(|(condition, state)| conditions.verdict(condition, state));
     let stale = || {
         let summary = conditions.summary.filter(|_| !(view.status_is_newer && fault.is_some()))?;
         view.unobserved(
@@ -137,6 +157,7 @@ pub fn read(holder: Node, path: &str, view: View) -> Reading {
         stated: stale().or(fault).or_else(|| conditions.pause()).or_else(|| conditions.progress()),
         implied: None,
         has_summary: conditions.summary.is_some(),
+        is_side_issue,
         is_vouched_for: conditions.summary.is_some_and(|summary| summary.holds == Some(true)),
     };
     if reading.stated.is_none() {
@@ -184,10 +205,10 @@ impl<'a> Conditions<'a> {
         self.summary.filter(|summary| summary.holds == Some(false)).into_iter().chain(others)
     }
 
-    fn fault(&self) -> Option<Verdict> {
+    fn fault(&self) -> Option<(Condition<'a>, State)> {
         let is_final = |condition: &Condition| ["Stalled", "Failed", "Failure", "Terminal"].iter().any(|name| condition.is(name));
         if let Some(condition) = self.of(Polarity::Negative, Some(true)).find(is_final) {
-            return Some(self.verdict(condition, State::Failed));
+            return Some((condition, State::Failed));
         }
         // While the summary tells of progress, a part that is merely amiss is part of that progress.
         let is_underway = self.summary.is_some_and(|summary| summary.holds != Some(true) && tone(summary.reason) == Tone::Busy);
@@ -196,7 +217,9 @@ impl<'a> Conditions<'a> {
                 && (!is_underway || tells_of_failure(condition.reason) || tells_of_failure(condition.message))
         };
         let is_raised = |condition: &Condition| tone(condition.r#type) == Tone::Bad || condition.tone() != Tone::Busy;
-        let has_given_up = |condition: &Condition| tells_of_failure(condition.reason);
+        // Some operators have a fourth status, Degraded.
+        let has_given_up =
+            |condition: &Condition| tells_of_failure(condition.reason) || tells_of_failure(condition.node.get("status").text());
         let activities = self.all.iter().filter(|(_, polarity)| *polarity == Polarity::Activity).map(|entry| entry.0);
         let condition = (self.unmet().find(is_at_fault))
             .or_else(|| self.of(Polarity::Negative, Some(true)).find(is_raised))
@@ -207,7 +230,7 @@ impl<'a> Conditions<'a> {
             _ if condition.is("Succeeded") && condition.holds == Some(false) => State::Failed,
             _ => State::Error,
         };
-        Some(self.verdict(condition, state))
+        Some((condition, state))
     }
 
     fn pause(&self) -> Option<Verdict> {
@@ -221,7 +244,7 @@ impl<'a> Conditions<'a> {
     fn progress(&self) -> Option<Verdict> {
         // A Deployment's Progressing, and those modelled on it, stay True after the rollout, with a reason that says so.
         let is_over = |condition: &Condition| {
-            let last_word = super::vocabulary::words(condition.reason).last().unwrap_or_default();
+            let last_word = words(condition.reason).last().unwrap_or_default();
             tone(&last_word) == Tone::Good
                 && last_word != "running"
                 && last_word != "created"
@@ -230,7 +253,7 @@ impl<'a> Conditions<'a> {
         // Beside a summary that is True, only the usual names mean that the object as a whole is not there yet.
         let is_general = |condition: &Condition| {
             self.summary.is_none_or(|summary| summary.holds != Some(true))
-                || super::vocabulary::words(condition.r#type).any(|word| {
+                || words(condition.r#type).any(|word| {
                     matches!(
                         word.as_str(),
                         "reconciling" | "progressing" | "progress" | "updating" | "upgrading" | "pending" | "rolling"
@@ -239,6 +262,9 @@ impl<'a> Conditions<'a> {
         };
         let condition = (self.of(Polarity::Activity, Some(true)).find(|found| !is_over(found) && is_general(found)))
             .or_else(|| self.summary.filter(|summary| summary.holds.is_none()))
+            .or_else(|| {
+                self.of(Polarity::Activity, None).find(|found| found.is("Progressing") && found.node.get("status").exists())
+            })
             .or_else(|| self.unmet().find(|condition| condition.tone() == Tone::Busy))
             .or_else(|| self.of(Polarity::Negative, Some(true)).next())?;
         Some(self.verdict(condition, State::Pending))
@@ -252,10 +278,11 @@ impl<'a> Conditions<'a> {
             return Some(self.verdict(condition, if is_refusal { State::Error } else { State::Pending }));
         }
         let unsure = || self.of(Polarity::Positive, None).find(|condition| self.counts(condition));
-        let met = || self.summary.or_else(|| self.of(Polarity::Positive, Some(true)).last());
-        let cleared = || self.of(Polarity::Negative, Some(false)).next();
-        unsure()
-            .map(|found| self.verdict(found, State::Pending))
-            .or_else(|| Some(self.verdict(met().or_else(cleared)?, State::Successful)))
+        let met =
+            || self.summary.or_else(|| self.of(Polarity::Positive, Some(true)).filter(|found| !found.is_milestone()).last());
+        (unsure().map(|found| self.verdict(found, State::Pending)))
+            .or_else(|| met().map(|found| self.verdict(found, State::Successful)))
+            .or_else(|| self.of(Polarity::Positive, Some(true)).last().map(|found| self.verdict(found, State::Pending).patient()))
+            .or_else(|| self.of(Polarity::Negative, Some(false)).next().map(|found| self.verdict(found, State::Successful)))
     }
 }

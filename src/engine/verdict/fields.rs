@@ -40,16 +40,19 @@ pub fn state_of(phase: &str) -> Option<State> {
 pub fn phase(holder: Node, path: &str) -> Option<Verdict> {
     let phases = holder.fields().filter_map(|(name, value)| {
         let text = value.str()?;
-        let is_plain = PHASE_NAMES.contains(&name) || matches!(name, "currentState" | "currentPhase" | "overallStatus");
+        let is_plain =
+            PHASE_NAMES.contains(&name) || matches!(name, "currentState" | "currentPhase" | "overallStatus" | "compliant");
         let is_phase = is_plain || (PHASE_NAMES.contains(&last_word(name).as_str()) && !is_not_about_now(name));
-        is_phase.then(|| (is_plain, tone(text), name, text)).filter(|phase| phase.1 != Tone::Neutral)
+        // That some part is missing may be how it should be.
+        let tone = || if !is_plain && text.eq_ignore_ascii_case("missing") { Tone::Lacking } else { tone(text) };
+        is_phase.then(|| (is_plain, tone(), name, text)).filter(|phase| phase.1 != Tone::Neutral)
     });
     let (_, tone, name, text) = phases.max_by_key(|(is_plain, tone, ..)| (*is_plain || *tone == Tone::Bad, *tone))?;
     let is_run = || {
         holder.fields().any(|(name, _)| matches!(name, "startedAt" | "startTime" | "succeeded" | "completionTime" | "finishedAt"))
     };
     let is_running_once = text.eq_ignore_ascii_case("running") && is_run();
-    let state = if is_running_once { State::Pending } else { state_of(text)? };
+    let state = if is_running_once || tone == Tone::Lacking { State::Pending } else { state_of(text)? };
     let own_reason = holder.get("reason").str().filter(|reason| tone == Tone::Bad && !reason.is_empty() && !reason.contains(' '));
     let verdict = Verdict::new(state, own_reason.unwrap_or(text), format!("{path}.{name}")).detail(message(holder));
     Some(Verdict { patient: is_running_once, finished: state == State::Failed && is_run(), ..verdict })
@@ -61,7 +64,11 @@ pub fn error(holder: Node, path: &str) -> Option<Verdict> {
         let is_filled = !value.is_empty() && value.flag() != Some(false) && value.int() != Some(0) && value.text() != "none";
         let mut words = words(name).filter(|word| !matches!(word.as_str(), "message" | "msg" | "reason" | "messages"));
         let names_an_error = |word: Text| matches!(word.as_str(), "error" | "errors" | "err" | "failure");
-        is_filled && !value.is_number() && words.by_ref().last().is_some_and(names_an_error) && !is_not_about_now(name)
+        let lists_failures = name.starts_with("failed") && (value.is_list() || value.is_map());
+        is_filled
+            && !value.is_number()
+            && (lists_failures || words.by_ref().last().is_some_and(names_an_error))
+            && !is_not_about_now(name)
     })?;
     let first = value.items().next().unwrap_or(value);
     Some(Verdict::new(State::Error, "Error", format!("{path}.{name}")).detail(first.str().unwrap_or_else(|| message(first))))

@@ -56,19 +56,25 @@ fn part(holder: Node, path: &str, spec: Node, view: View, depth: usize) -> Optio
         _ => false,
     };
     let implied = conditions.implied.filter(|implied| !is_overruled(implied));
-    let error = fields::error(holder, path).filter(|_| !is_vouched_for);
+    let replicas = fields::replicas(spec, holder, path);
+    let stated =
+        conditions.stated.filter(|_| !(conditions.is_side_issue && (is_vouched_for || says(&replicas, State::Successful))));
+    let error = fields::error(holder, path)
+        .filter(|error| !is_vouched_for || (!conditions.is_vouched_for && error.field.contains(".failed")));
     let flag = fields::flag(holder, path).filter(|flag| !(flag.state == State::Error && says(&phase, State::Pending)));
-    let own =
-        gravest([conditions.stated, implied, phase, error, flag, fields::replicas(spec, holder, path)].into_iter().flatten());
+    let own = gravest([stated, implied, phase, error, flag, replicas].into_iter().flatten());
 
-    // What the whole says of itself outranks its parts, but for conditions of theirs, as in Gateway API.
+    // What the whole says of itself outranks its parts, but for their health and their conditions, as in Gateway API.
     let is_summed_up = conditions.is_vouched_for && Condition::find(holder, "Ready").is_some();
     if depth == MAX_DEPTH || is_summed_up || own.as_ref().is_some_and(|own| own.state != State::Successful) {
         return own;
     }
-    let parts = children(holder, path)
-        .filter(|(path, child)| own.is_none() || child.get("conditions").exists() || path.ends_with(".health"));
+    let parts = children(holder, path).filter(|(path, child)| {
+        own.is_none() || child.get("conditions").exists() || child.get("health").exists() || path.ends_with(".health")
+    });
     let parts: Vec<_> = parts.filter_map(|(path, child)| part(child, &path, Node::default(), view, depth + 1)).collect();
+    // A part that cannot tell does not unsettle a whole that can.
+    let parts = parts.into_iter().filter(|part| own.is_none() || part.reason != "Unknown").collect::<Vec<_>>();
     gravest(own.into_iter().chain(parts))
 }
 

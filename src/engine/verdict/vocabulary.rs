@@ -69,7 +69,8 @@ fn word_tone(word: &str) -> Tone {
         | "unschedulable" | "unreachable" | "unsatisfiable" | "unresolvable" | "backoff" | "lost" | "red" | "critical" | "missing"
         | "insufficient" | "violation" | "violations" | "violated" | "stuck" | "offline" | "disconnected" | "illegal" | "exhausted"
         | "duplicate" | "dead" | "killed" | "misplaced" | "warning" | "problem" | "problems" | "inaccessible" | "revoked" | "wrong"
-        | "incorrect" | "impaired" | "inoperable" | "outage" | "deadlock" | "pressure" => Tone::Bad,
+        | "incorrect" | "impaired" | "inoperable" | "outage" | "deadlock" | "pressure" | "warn" | "orphaned" | "noncompliant"
+        | "fallback" | "unexpectedly" => Tone::Bad,
 
         "paused" | "pause" | "suspended" | "hibernated" | "hibernation" | "hibernating" | "stopped" | "halted" | "skipped"
         | "sleeping" | "canceled" | "cancelled" | "unmanaged" => Tone::Paused,
@@ -86,7 +87,7 @@ fn word_tone(word: &str) -> Tone {
         | "reconciled" | "done" | "finished" | "issued" | "stable" | "connected" | "approved" | "programmed" | "resolved"
         | "attached" | "passed" | "normal" | "published" | "configured" | "operational" | "serving" | "listening" | "replicating"
         | "streaming" | "initialized" | "fulfilled" | "satisfied" | "latest" | "uptodate" | "reachable" | "alive" | "live"
-        | "working" | "verified" | "registered" | "exists" | "existing" | "passing" => Tone::Good,
+        | "working" | "verified" | "registered" | "exists" | "existing" | "passing" | "compliant" => Tone::Good,
 
         // Nouns that only look like work in progress.
         "string" | "nothing" | "something" | "during" | "using" | "being" | "setting" | "binding" | "mapping" | "logging"
@@ -113,8 +114,11 @@ pub fn tone(text: &str) -> Tone {
             (_, "not", "found" | "exist" | "allowed" | "permitted" | "supported" | "valid" | "authorized" | "accepted")
             | (_, "could" | "can", "not")
             | (_, "no", "matching" | "such")
+            | (_, "non", "compliant")
             | (_, "already", "exists")
             | (_, "back", "off") => Tone::Bad,
+            // As in "no key could decrypt it".
+            (_, _, "could") if negated => Tone::Bad,
             (_, "apply", "changes") => Tone::Busy,
             (Tone::Bad | Tone::Paused | Tone::Busy, "no" | "without" | "not", _) if word != "yet" => Tone::Neutral,
             (Tone::Good, ..) | (_, "to", "date") if negated => Tone::Lacking,

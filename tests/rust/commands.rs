@@ -1,0 +1,94 @@
+//! The commands that need no cluster, as a user runs them.
+
+use kubewhy::model::*;
+use serde_json::json;
+
+use crate::support::*;
+
+const YAML: &str =
+    "apiVersion: a.io/v1\nkind: Widget\nmetadata:\n  name: 1\nstatus:\n  conditions:\n  - {type: Ready, status: True}\n";
+
+fn verdicts(input: &[u8]) -> (Option<i32>, Vec<Status>, String) {
+    let output = kubewhy(&["check", "-"], input);
+    let statuses = records(&output).iter().filter_map(|record| record.status).collect();
+    (output.status.code(), statuses, String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn check_reads_files_as_people_save_them() {
+    let object = widget("w", conditions("Ready=True"));
+    let two = format!("---\n# a comment\n---\n{YAML}--- # another\n{YAML}---\n");
+    let utf16: Vec<u8> = format!("\u{feff}{two}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let indented = YAML.lines().map(|line| format!("  {line}\n")).collect::<String>();
+    let texts = [
+        format!("\u{feff}{}", two.replace('\n', "\r\n")),
+        format!("kind: List\nitems:\n-\n{indented}-\n{indented}"),
+        format!("{object}\n\n{object:#}"),
+        json!([object, object]).to_string(),
+        json!({"kind": "ConfigMapList", "apiVersion": "v1", "items": [{"metadata": {"name": "a"}}, {"metadata": {"name": "b"}}]})
+            .to_string(),
+        "kind: service\n---\n{kind: Secret}".into(),
+    ];
+    for input in texts.into_iter().map(String::into_bytes).chain([utf16]) {
+        assert_eq!(
+            verdicts(&input),
+            (Some(0), vec![Status::Successful; 2], String::new()),
+            "{}",
+            String::from_utf8_lossy(&input)
+        );
+    }
+}
+
+#[test]
+fn check_names_the_line_that_it_cannot_read_and_goes_on() {
+    let object = widget("w", conditions("Ready=True"));
+    let deep = format!("{{\"kind\": \"A\", \"status\": {}{}}}", "[".repeat(100_000), "]".repeat(100_000));
+    for (input, complaint) in [
+        (format!("{YAML}---\nkind: [Pod\n---\n{YAML}"), "- line 9"),
+        (format!("{YAML}---\nKind: Pod\n---\n{YAML}"), "line 9: the key \"Kind\" must be spelled \"kind\""),
+        (format!("{object}\n{{\"kind\": \n{object}\n"), "- line 2"),
+        (format!("{object}\n{deep}\n{object}\n"), "line 2: recursion limit"),
+    ] {
+        let (code, statuses, errors) = verdicts(input.as_bytes());
+        assert!(code == Some(2) && statuses.len() == 2 && errors.contains(complaint), "{code:?} {statuses:?} {errors}");
+    }
+}
+
+#[test]
+fn check_exits_1_on_a_failure_and_every_printer_ends_with_the_summary_and_keeps_text_as_text() {
+    let input = widget("w", conditions("Stalled=True/Broken:\u{1b}[2J\u{9b}1m\u{202e}")).to_string();
+    for (printer, summary) in [("events", "1 failed, 0 timed out"), ("table", "1 failed, 0 timed out"), ("json", "\"failed\":1")]
+    {
+        let output = kubewhy(&["check", "-o", printer, "-"], input.as_bytes());
+        let text = String::from_utf8(output.stdout).unwrap();
+        assert!(output.status.code() == Some(1) && text.lines().last().unwrap().contains(summary), "{text}");
+        assert!(text.contains("Broken") && !text.contains(['\u{1b}', '\u{9b}', '\u{202e}']), "{text:?}");
+    }
+}
+
+#[test]
+fn bad_input_exits_2_with_the_place_and_the_right_spelling() {
+    for (arguments, input, words) in [
+        (&["run", "--wacth", "pods"][..], "", &["--wacth", "--watch"][..]),
+        (&["run", "--watch", "statefullsets"], "", &["--watch", "\"statefulsets\""]),
+        (&["run", "--config", "-"], "watch: [pods]\nlables: [a]", &["line 2", "\"labels\""]),
+        (&["run", "--history-listen", "0.0.0.0:1"], "", &["loopback"]),
+        (&["run", "--kubeconfig", "absent"], "", &["no cluster to reach", "absent", "kubewhy demo"]),
+        (&["replay", "-"], YAML, &["no watch events", "--output-watch-events"]),
+        (&["explain", "--state-dir", "absent"], "", &["no journal in absent"]),
+    ] {
+        let output = kubewhy(arguments, input.as_bytes());
+        let errors = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(2) && words.iter().all(|word| errors.contains(word)), "{arguments:?}: {errors}");
+    }
+}
+
+#[test]
+fn replay_takes_kubectls_indented_events_without_times_and_shows_noise_with_v() {
+    let event = |r#type, time| format!("{:#}\r\n", json!({"type": r#type, "object": widget("w", json!({"seen": time}))}));
+    let input = event("ADDED", "2027-01-01T00:00:00Z") + &event("MODIFIED", "2027-01-01T00:00:10Z");
+    let records = records(&kubewhy(&["replay", "-v", "-"], input.as_bytes()));
+    assert_eq!(records.iter().filter(|record| record.r#type == RecordType::Status).count(), 1);
+    let heartbeat = &records.iter().rfind(|record| record.r#type == RecordType::Watch).unwrap().changes[0];
+    assert_eq!((heartbeat.path.as_str(), heartbeat.noise.as_str()), ("status.seen", "timestamp"));
+}

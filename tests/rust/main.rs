@@ -1,0 +1,15 @@
+//! Tests that need no cluster. They are one program, so that they link once.
+
+mod commands;
+mod deletions;
+mod docs;
+mod history;
+mod journal;
+mod operators;
+mod privacy;
+mod properties;
+mod recordings;
+mod rollouts;
+mod statuses;
+mod support;
+mod verdicts;
