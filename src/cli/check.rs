@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::bail;
 
-use super::flags::{ConfigFile, Output};
+use super::flags::{ConfigFile, Output, refuse_misspelt_builtins};
 use crate::{
     clock,
     engine::Snapshots,
@@ -30,13 +30,20 @@ pub fn command_record(role: &str) -> Record {
     Record { timestamp, id: crate::engine::record_id(&[&timestamp.0.to_string(), role]), ..Record::default() }
 }
 
+/// The exit code is the verdict, also for a reader that has stopped reading.
+pub fn unless_unread(result: std::io::Result<()>) -> std::io::Result<()> {
+    result.or_else(|error| if error.kind() == std::io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+}
+
 pub fn exit_code(tally: &Tally) -> ExitCode {
     if tally.worst().is_some_and(Status::is_bad) { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }
 
 impl Check {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
-        let mut snapshots = Snapshots::new(Arc::new(self.config.load()?));
+        let config = self.config.load()?;
+        refuse_misspelt_builtins(&config)?;
+        let mut snapshots = Snapshots::new(Arc::new(config));
         let mut printer = Printer::new(self.output.format, false);
         let (mut tally, mut errors, now) = (Tally::default(), Vec::new(), clock::now());
         // In JSON, each line before the summary is an object's.
@@ -62,7 +69,7 @@ impl Check {
         if tally.total() > 0 || errors.is_empty() {
             add_phase(&mut printer, Status::Finished);
             printer.add(&tally.summary(Action::Wait, command_record("summary")));
-            printer.finish()?;
+            unless_unread(printer.finish())?;
         }
         if errors.is_empty() { Ok(exit_code(&tally)) } else { bail!(errors.join("\n")) }
     }

@@ -160,5 +160,5 @@ async fn relay(mut client: TcpStream, mut upstream: impl tokio::io::AsyncRead + 
 }
 
 fn holder(lease: &Lease) -> Option<&str> {
-    lease.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
+    lease.spec.as_ref()?.holder_identity.as_deref().and_then(|holder| holder.split('_').next()).filter(|pod| !pod.is_empty())
 }

@@ -1,7 +1,5 @@
 //! `kubewhy demo`
 
-use std::pin::pin;
-
 use tracing::info;
 
 use super::{
@@ -27,11 +25,11 @@ pub struct Demo {
 
 impl Demo {
     pub async fn execute(self) -> anyhow::Result<()> {
-        let interruption = pin!(super::interruption()?);
+        let interruption = super::interruption()?;
         let mut player = Player::new(Scope::default().load()?, None, self.output)?;
         let directory = player.pipeline.progress.directory.clone();
         let history = player.pipeline.serve(&self.listeners, Watches::default()).await?;
-        player.play(flate2::read::GzDecoder::new(RECORDING), std::future::pending()).await?;
+        player.play(flate2::read::GzDecoder::new(RECORDING), super::interruption()?).await?;
         let notable = history::search(&Reader::open(&directory)?, &Default::default())?;
         info!("that was a rollout, a drain, a scale-down and a rollout that failed, recorded on a real cluster. In short:");
         notable.items.iter().for_each(|item| info!("  {}", line::sentence(&item.record)));

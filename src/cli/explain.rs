@@ -10,13 +10,14 @@ use super::{
     flags::{Output, kind_and_name},
 };
 use crate::{
-    clock, config,
+    clock,
+    config::{self, KindSpec},
     export::{
         history::{self, Page, Query},
         printer::{Format, Printer},
     },
     journal::Reader,
-    model::{Text, Time, printable},
+    model::{Resource, Text, Time, printable},
     server,
 };
 
@@ -50,7 +51,11 @@ impl Explain {
             text if text.contains('/') => {
                 kind_and_name(&text).map(|(kind, name)| (kind.to_string(), name.into())).map_err(anyhow::Error::msg)?
             }
-            kind => (kind, String::new()),
+            // A word alone is a kind if it can be told to be one, and else a name.
+            word if word.parse().is_ok_and(|kind: KindSpec| Resource::builtins().any(|builtin| kind.matches(&builtin))) => {
+                (word, String::new())
+            }
+            name => (String::new(), name),
         };
         let (history, context_namespace) = self.whereabouts.find().await?;
         let namespace = self.namespace.map(String::from).or(context_namespace.filter(|_| !name.is_empty())).unwrap_or_default();

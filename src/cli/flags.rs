@@ -23,14 +23,12 @@ impl ConfigFile {
     pub fn load(&self) -> anyhow::Result<Config> {
         let text = self.config.as_deref().map(documents::read_text).transpose()?.unwrap_or_default();
         let name = self.config.as_ref().map(|path| path.display().to_string()).unwrap_or_default();
-        let config = config::parse(&name, &text).map_err(anyhow::Error::msg)?;
-        refuse_misspelt_builtins(&config)?;
-        Ok(config)
+        config::parse(&name, &text).map_err(anyhow::Error::msg)
     }
 }
 
-/// These need no cluster to be found out.
-fn refuse_misspelt_builtins(config: &Config) -> anyhow::Result<()> {
+/// For where there is no cluster to ask which kinds exist.
+pub fn refuse_misspelt_builtins(config: &Config) -> anyhow::Result<()> {
     let builtins: Vec<Resource> = Resource::builtins().collect();
     let unknown = config.named_kinds().filter(|spec| !builtins.iter().any(|builtin| spec.matches(builtin)) && spec.is_long());
     unknown.filter_map(|spec| spec.misspelling(&builtins)).next().map_or(Ok(()), |message| bail!(message))
@@ -66,7 +64,6 @@ impl Scope {
         }
         config.selector = self.selector.unwrap_or_default();
         config.cluster = self.cluster.unwrap_or(config.cluster);
-        refuse_misspelt_builtins(&config)?;
         Ok(config)
     }
 }

@@ -1,13 +1,14 @@
 //! `kubewhy replay`
 
-use std::{io::Read, path::PathBuf, pin::pin, sync::Arc};
+use std::{io::Read, path::PathBuf, pin::pin, sync::Arc, time::Duration};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
+use futures::{FutureExt, future::FusedFuture};
 use tempfile::TempDir;
 use tracing::warn;
 
 use super::{
-    flags::{Scope, StreamOutput},
+    flags::{Scope, StreamOutput, refuse_misspelt_builtins},
     pipeline::Pipeline,
 };
 use crate::{
@@ -51,7 +52,8 @@ impl Player {
             .transpose()
             .context("cannot make a temporary directory")?;
         let directory = state_dir.or_else(|| Some(temporary.as_ref()?.path().into())).unwrap_or_default();
-        let (config, location) = (Arc::new(config), Location { directory, is_durable: temporary.is_none(), cluster: None });
+        let (config, location) =
+            (Arc::new(config), Location { directory, is_durable: temporary.is_none(), cluster: None, had_predecessor: false });
         let mut pipeline = Pipeline::start(config.clone(), &location, output, Leadership::default(), Time::default())?;
         pipeline.engine.take_all_as_current();
         Ok(Self { pipeline, recording: Recording::new(config), _temporary: temporary })
@@ -63,15 +65,23 @@ impl Player {
         input: impl Read + Send + 'static,
         stop: impl Future<Output = ()>,
     ) -> anyhow::Result<(u64, u64)> {
-        let mut counts = (0, 0);
-        let is_stopped = tokio::select! {
-            result = self.feed(input, &mut counts) => result.map(|()| false)?,
-            () = stop => true,
+        let (mut counts, mut stop) = ((0, 0), pin!(stop.fuse()));
+        let fed = tokio::select! {
+            result = self.feed(input, &mut counts) => result,
+            () = &mut stop => Ok(()),
         };
+        // What was read before an error is still worth having.
         self.pipeline.engine.finish();
-        let patience = if is_stopped { std::time::Duration::from_secs(2) } else { std::time::Duration::MAX };
-        tokio::time::timeout(patience, self.pipeline.drain()).await.unwrap_or(Ok(()))?;
-        Ok(counts)
+        let give_up = async {
+            if !stop.is_terminated() {
+                stop.await;
+            }
+            tokio::time::sleep(Duration::from_secs(2)).await;
+        };
+        tokio::select! {
+            result = self.pipeline.drain() => result.and(fed).map(|()| counts),
+            () = give_up => bail!("stopped before all records were out"),
+        }
     }
 
     async fn feed(&mut self, input: impl Read + Send + 'static, (read, refused): &mut (u64, u64)) -> anyhow::Result<()> {
@@ -104,6 +114,7 @@ impl Player {
 impl Replay {
     pub async fn execute(self) -> anyhow::Result<()> {
         let (config, interruption) = (self.scope.load()?, pin!(super::interruption()?));
+        refuse_misspelt_builtins(&config)?;
         let input = documents::open(&self.file)?;
         let mut player = Player::new(config, self.state_dir, self.output)?;
         let (read, refused) = player.play(input, interruption).await?;

@@ -7,12 +7,12 @@ use tokio::{sync::oneshot, time::timeout};
 use tracing::{info, warn};
 
 use super::{
-    flags::{Connection, Listeners, Scope, StreamOutput},
+    flags::{Connection, Listeners, Scope, StreamOutput, refuse_misspelt_builtins},
     pipeline::Pipeline,
 };
 use crate::{
     clock,
-    export::election::{Election, Leadership},
+    export::election::{Election, Leadership, LeaseHandle},
     journal::Location,
     model::Watches,
     source::{Discovery, Inbox, Source},
@@ -37,7 +37,7 @@ pub struct Run {
     /// Run as one of several replicas, of which the holder of this Lease exports
     #[arg(long, value_name = "NAMESPACE/NAME", value_parser = lease)]
     lease: Option<(String, String)>,
-    /// This replica's name in the Lease, which must be its pod's [default: $HOSTNAME]
+    /// This replica's name in the Lease, which must be its pod's [default: $HOSTNAME and the process id]
     #[arg(long, value_name = "NAME", env = "POD_NAME")]
     identity: Option<String>,
 }
@@ -68,14 +68,19 @@ impl Run {
             anyhow::Ok((cluster.identity().await, cluster, discovery))
         };
         let (identity, cluster, discovery) = tokio::select! {
-            reached = reach => reached?,
+            reached = reach => reached.or_else(|error| refuse_misspelt_builtins(&config).and(Err(error)))?,
             () = &mut interruption => return Ok(()),
         };
         Source::check(&config, &discovery)?;
 
         let directory = self.state_dir.map_or_else(|| default_state_dir(&cluster.url), Ok)?;
         let leadership = if self.lease.is_some() { Leadership::contested() } else { Leadership::default() };
-        let location = Location { directory, is_durable: true, cluster: identity };
+        let replica = self
+            .identity
+            .unwrap_or_else(|| format!("{}_{}", std::env::var("HOSTNAME").unwrap_or("kubewhy".into()), std::process::id()));
+        let lease = self.lease.map(|(namespace, name)| LeaseHandle::new(cluster.client.clone(), &namespace, name, replica));
+        let had_predecessor = if let Some(lease) = &lease { lease.was_left().await } else { false };
+        let location = Location { directory, is_durable: true, cluster: identity, had_predecessor };
         let mut pipeline = Pipeline::start(config.clone(), &location, self.output, leadership.clone(), clock::now())?;
         let watches = Watches::default();
         let (mut inbox, source) =
@@ -88,10 +93,8 @@ impl Run {
         );
 
         let (resign, resigning) = oneshot::channel::<()>();
-        let election = self.lease.map(|(namespace, name)| {
-            let identity =
-                self.identity.or_else(|| std::env::var("HOSTNAME").ok()).unwrap_or_else(|| format!("kubewhy-{}", clock::now().0));
-            let election = Election::new(cluster.client, &namespace, name, identity, leadership, pipeline.progress.clone());
+        let election = lease.map(|lease| {
+            let election = Election::new(lease, leadership, pipeline.progress.clone());
             tokio::spawn(election.run(async { drop(resigning.await) }))
         });
 
@@ -108,7 +111,10 @@ impl Run {
         }
         match drained {
             Ok(result) => result.and(pipeline.close().await),
-            Err(_) => Ok(warn!("stopping with records still to deliver; the next start sends those that the journal holds")),
+            Err(_) => {
+                warn!("stopping with records still to deliver; the next start sends those that the journal holds");
+                Ok(())
+            }
         }
     }
 }

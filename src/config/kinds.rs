@@ -46,6 +46,10 @@ impl KindSpec {
         matches!(self.form, Form::Named { .. })
     }
 
+    pub fn is_pattern(&self) -> bool {
+        matches!(self.form, Form::Pattern(_))
+    }
+
     /// A short name that is one letter off a built-in kind's is as likely some other kind's.
     pub fn is_long(&self) -> bool {
         self.text.len() > 7

@@ -33,6 +33,14 @@ kinds:
             && c.reason in ['WorkspaceNotFound', 'WorkspaceNotReady', 'TransientFailure'])
         status: Pending
 
+  # Unavailable, with a message that reads like an error, is also the normal state while it installs.
+  - kind: promises.platform.kratix.io
+    verdicts:
+      - when: >-
+          status.conditions.exists(c, c.type == 'Available' && c.reason == 'PromiseUnavailable')
+          && !status.conditions.exists(c, c.type == 'Reconciled' || c.reason.matches('Fail|Misplaced'))
+        status: Pending
+
   # Gloo may write its state as the number of a protobuf enum: pending, accepted, rejected, warning.
   - kind: "*.solo.io"
     verdicts:

@@ -29,6 +29,7 @@ pub struct Ending {
     finalizers: Vec<Text>,
     /// Its owner was gone or going, so that the garbage collector removes it.
     is_pruned: bool,
+    is_of_a_reported_set: bool,
     /// Its records are held back until the reason is decided, so that all of them carry it.
     pub awaits_reason: bool,
     pub explanation: Option<Explanation>,
@@ -57,6 +58,13 @@ impl Ending {
     }
 }
 
+impl Object {
+    /// Whoever watches a StatefulSet is told why its pods go.
+    pub fn is_told_of(&self) -> bool {
+        self.reported || self.ending.as_ref().is_some_and(|ending| ending.is_of_a_reported_set)
+    }
+}
+
 impl Engine {
     /// `metadata` is None for an object that was found missing.
     pub(super) fn begin_ending(&mut self, uid: &Key, metadata: Option<&Metadata>, origin: Origin) {
@@ -69,6 +77,9 @@ impl Engine {
             finalizers: Vec::new(),
             is_pruned: !object.owners.is_empty()
                 && object.owners.iter().all(|owner| self.store.get(&owner.uid).is_some_and(is_going)),
+            is_of_a_reported_set: object
+                .stateful_set()
+                .is_some_and(|set| self.store.get(&set.uid).is_some_and(|set| set.reported)),
             awaits_reason: self.evidence.is_member(uid),
             explanation: None,
             stuck: None,
@@ -175,7 +186,7 @@ impl Engine {
             events: is_blind_to(Builtin::Event, "v1"),
         };
         let explanation = self.evidence.explain(&object.id, blindness);
-        let (namespace, is_reported) = (object.id.namespace.clone(), self.reports_deletion(object));
+        let (namespace, is_reported) = (object.id.namespace.clone(), object.is_told_of());
         let Some(ending) =
             self.store.get_mut(uid).and_then(|object| object.ending.as_mut()).filter(|ending| ending.awaits_reason)
         else {
@@ -225,13 +236,8 @@ impl Engine {
         self.restate(uid, Cause::Clock);
     }
 
-    /// Whoever watches a StatefulSet is told why its pods go.
-    pub(super) fn reports_deletion(&self, object: &Object) -> bool {
-        object.reported || object.stateful_set().is_some_and(|set| self.store.get(&set.uid).is_some_and(|set| set.reported))
-    }
-
     fn report_deletion(&mut self, uid: &Key, status: Status) {
-        let Some(object) = self.store.get(uid).filter(|object| self.reports_deletion(object)) else { return };
+        let Some(object) = self.store.get(uid).filter(|object| object.is_told_of()) else { return };
         let Some(ending) = &object.ending else { return };
         let overdue = Moment { time: self.now, ..ending.began.clone() };
         let (moment, message) = match status {

@@ -60,9 +60,9 @@ impl Engine {
         }
 
         // Once its deletion has begun, an object is followed to the end even if it leaves a selector.
-        let is_ending = stored.is_some_and(|object| object.reported && object.ending.is_some());
-        let reported = stream.reported && (is_ending || profile.rules.selects(raw));
-        if !is_covered || !(reported || deletion::is_evidence(profile.builtin, raw)) {
+        let ending = stored.filter(|object| object.ending.is_some());
+        let reported = stream.reported && (ending.is_some_and(|object| object.reported) || profile.rules.selects(raw));
+        if !is_covered || !(reported || ending.is_some() || deletion::is_evidence(profile.builtin, raw)) {
             self.forget(&uid);
             return Ok(());
         }
@@ -125,6 +125,9 @@ impl Engine {
             self.streams.note_status(&stream.resource.kind);
         }
         let Some(object) = self.store.get_mut(uid) else { return Ok(Default::default()) };
+        if object.id.kind.version != stream.resource.kind.version {
+            Arc::make_mut(&mut object.id).kind = stream.resource.kind.clone();
+        }
         if let Some(desired) = desired {
             let labels = if self.config.labels.is_empty() { Default::default() } else { metadata.labels() };
             object.labels =
@@ -254,15 +257,17 @@ impl Engine {
         let has_restarted =
             profile.builtin == Some(Builtin::Pod) && differences.iter().any(|found| found.path.last_field() == "restartCount");
         let restarts =
-            has_restarted.then(|| self.evidence.describe_restarts(object, status.root(), self.now)).unwrap_or_default();
+            if has_restarted { self.evidence.describe_restarts(object, status.root(), self.now) } else { String::new() };
         let status = StatusChange::new(&differences, lost, restarts);
 
-        // A deletion bumps the generation too, and nothing mends a run that is over.
+        // A deletion bumps the generation too, and nothing mends a Job or pod that is over.
         let has_generation_changed = metadata.generation != object.generation && object.generation.is_some();
         Delta {
             applied,
             status,
-            is_new_generation: has_generation_changed && !metadata.is_deleting() && !object.verdict.finished,
+            is_new_generation: has_generation_changed
+                && !metadata.is_deleting()
+                && !(object.verdict.finished && profile.builtin.is_some()),
             with_noise,
         }
     }

@@ -13,9 +13,10 @@ use crate::model::{Change, Path, PathPattern, Step, Text};
 const PASSING: &[&str] = &[
     "current", "pending", "active", "running", "next", "progress", "operation", "ongoing", "inflight", "waiting", "queued",
     "previous", "attempted", "attempt", "attempts", "retry", "retries", "backoff", "error", "errors", "err", "failure", "failures",
-    "failed", "warning", "warnings", "message", "messages", "msg", "reason", "description", "details", "pause", "paused",
-    "suspended", "abort", "lock", "leader", "target", "desired", "canary", "preview", "upgrade", "nominated", "unready",
+    "failed", "warning", "warnings", "message", "messages", "msg", "reason", "last", "pause", "paused",
+    "suspended", "abort", "lock", "canary", "preview", "upgrade", "nominated", "unready",
 ];
+const FACTS: &[&str] = &["version", "revision", "image", "url", "address", "primary", "state", "phase", "commit"];
 const COUNTED: &[&str] =
     &["count", "ready", "available", "unavailable", "healthy", "total", "number", "size", "index", "lag", "percent"];
 
@@ -41,7 +42,13 @@ fn is_lost(path: &[Step], value: Node) -> bool {
         // Items come and go, and what is inside one is written with it.
         _ if path.iter().any(|step| matches!(step, Step::Item(_))) => false,
         [_, holders @ .., Step::Field(name)] => {
-            let is_passing = |name: &Text| vocabulary::words(name).any(|word| PASSING.contains(&word.as_str()));
+            // `currentUpdate` ends, but `currentVersion` only changes.
+            let is_a_fact = |name: &Text| vocabulary::words(name).last().is_some_and(|word| FACTS.contains(&word.as_str()));
+            let is_passing = |name: &Text| {
+                vocabulary::words(name).any(|word| {
+                    PASSING.contains(&word.as_str()) && !(matches!(word.as_str(), "current" | "last") && is_a_fact(name))
+                })
+            };
             !is_passing(name)
                 && !holders.iter().any(|step| matches!(step, Step::Field(name) if is_passing(name)))
                 && is_lasting(name, value)

@@ -92,7 +92,10 @@ fn harmless(holder: &str, name: &str, in_list_item: bool) -> Exposure {
         (_, "name" | "type") if in_list_item => Exposure::ShownHere,
         (_, "image" | "imagePullPolicy" | "kind" | "storageClassName")
         | (_, "nodeName" | "priorityClassName" | "schedulerName" | "preemptionPolicy" | "schedule")
-        | (_, "restartPolicy" | "podManagementPolicy" | "maxSurge" | "maxUnavailable" | "minAvailable" | "strategy")
+        | (
+            _,
+            "replicas" | "restartPolicy" | "podManagementPolicy" | "maxSurge" | "maxUnavailable" | "minAvailable" | "strategy",
+        )
         | ("image", "repository" | "tag")
         | ("spec" | "strategy" | "updateStrategy", "type")
         | ("labels", "controller-revision-hash" | "pod-template-hash")
@@ -110,7 +113,7 @@ pub fn is_credential_key(name: &str) -> bool {
         pattern(concat!(
             r"(?i-u)passw|passphrase|secret|token|credential|kubeconfig|authorization|cookie|connection[-_]?(str|details|info)",
             r"|(api|private|access|client|master|primary|secondary|shared|signing|encryption|license|account|admin|auth|ssh|tls)[-_.]?key",
-            r"|^(outputs?|dsn|auth|creds)$|pwd$|[-_.]pass$",
+            r"|^(dsn|auth|creds|stringData)$|(outputs?|output_?values|pwd|jwt|[a-z_.-]pass)$",
         ))
     });
     // These name or describe a credential without holding it.
@@ -120,21 +123,22 @@ pub fn is_credential_key(name: &str) -> bool {
 
 /// `text` with whatever looks like a credential taken out.
 pub fn scrub(text: &str) -> Cow<'_, str> {
-    // Each group is the lead-in to keep.
+    // The groups are the text around a credential, which is kept.
     static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
-            r"(://[^/:@ \n]*:)[^/ \n]+(@)",
+            // A registry's port, and a digest after the image, look like a password with slashes in it.
+            r"(://[^/:@ \n]*:)(?:[^/ \n]+|[0-9]*[^/ \n0-9][^ \n]*)(@)|(://)[-_A-Za-z0-9]{16}[-_A-Za-z0-9]*(@)",
             r"|([-_A-Za-z0-9]:)[^ :\n]+(@tcp\()",
-            r"|((?i-u:bearer|authorization: basic) )[-_.~+/=A-Za-z0-9]{12,}",
-            r#"|((?i-u:passw(?:or)?d|pwd|secret|token|(?:api|access|account|secret|private)[-_]?key|[?&]sig(?:nature)?)(?:=|": ?))(?:"[^"]*"|[^ \n&;,]+)"#,
-            r#"|((?i-u:password): )[^ \n,]+"#,
+            r"|((?i-u:bearer|authorization: [a-z]+|token:|secret:|api[-_]?key:) )[-_.~+/=A-Za-z]*[0-9][-_.~+/=A-Za-z0-9]{7}[-_.~+/=A-Za-z0-9]*|((?i-u:bearer|authorization: basic) )[-_.~+/=A-Za-z0-9]{12,}",
+            r#"|((?i-u:passw(?:or)?d|pwd|secret|token|(?:api|access|account|secret|private)[-_]?key|[?&]sig(?:nature)?)(?: ?= ?|\\?["']: ?))(?:"[^"]*"|'[^']*'|[^ \n&;,]+)"#,
+            r"|((?i-u:password: ?|--password ))[^ \n,\]]+",
             r"|(?s:-----BEGIN [A-Z0-9 ]+-----.*?(?:-----END [A-Z0-9 ]+-----|$))|LS0tLS1CRUdJT[+/=A-Za-z0-9]+",
             r"|eyJ[-_A-Za-z0-9]{8}[-_A-Za-z0-9]*\.[-_A-Za-z0-9]+\.[-_A-Za-z0-9]*",
             r"|(?-u:\b)(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk_live_|hvs\.|AIza)[-_A-Za-z0-9]{10}[-_A-Za-z0-9]*",
             r"|(?-u:\b)(?:A[KS]IA[A-Z0-9]{16}|pul-[0-9a-f]{40}|sk-(?:[a-z]+-)?[A-Za-z0-9]{20}[-_A-Za-z0-9]*)",
         ))
     });
-    if CREDENTIAL.is_match(text) { CREDENTIAL.replace_all(text, "$1$3$5$6$7<redacted>$2$4") } else { text.into() }
+    if CREDENTIAL.is_match(text) { CREDENTIAL.replace_all(text, "$1$3$5$7$8$9$10<redacted>$2$4$6") } else { text.into() }
 }
 
 #[cfg(test)]
@@ -148,6 +152,10 @@ mod tests {
             ("root:hunter2@tcp(db:3306)/x", "root:<redacted>@tcp(db:3306)/x"),
             ("host=db password=hunter2 user=a", "host=db password=<redacted> user=a"),
             (r#"{"token": "a b", "ok": 1}"#, r#"{"token": <redacted>, "ok": 1}"#),
+            ("postgres://u:ab/c@db https://0123456789abcdef01@host", "postgres://u:<redacted>@db https://<redacted>@host"),
+            ("token: a1b2c3d4e5f6, Authorization: token a1b2c3d4e5f6", "token: <redacted>, Authorization: token <redacted>"),
+            (r#"{\"password\":\"x\"} {'password': 'x y'}"#, r#"{\"password\":<redacted> {'password': <redacted>}"#),
+            ("map[password:x] --password x", "map[password:<redacted>] --password <redacted>"),
             ("sent Bearer abcdef0123456789", "sent Bearer <redacted>"),
             ("a -----BEGIN RSA PRIVATE KEY-----\nMIIE\n-----END RSA PRIVATE KEY----- b", "a <redacted> b"),
             ("got eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln", "got <redacted>"),
@@ -170,7 +178,11 @@ mod tests {
 
     #[test]
     fn keys_that_hold_credentials_are_told_from_keys_that_name_them() {
-        assert!(["adminPassword", "API_KEY", "outputs", "accessToken", "connectionString"].into_iter().all(is_credential_key));
+        assert!(
+            ["adminPassword", "API_KEY", "outputs", "stackOutputs", "dbPass", "jwt", "accessToken", "connectionString"]
+                .into_iter()
+                .all(is_credential_key)
+        );
         assert!(!["secretName", "tokenExpiryTime", "key", "passed", "outputFormat"].into_iter().any(is_credential_key));
     }
 }

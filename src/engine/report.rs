@@ -176,11 +176,14 @@ impl Engine {
             return Cow::Borrowed(own);
         };
         // A new generation may be the very fix for that pod, so it gets some time.
-        let state = if is_current && pod.standing.since >= object.standing.generation_at { State::Failed } else { State::Error };
+        let is_final = is_current && pod.standing.since >= object.standing.generation_at;
+        let (state, reason) = match own.state {
+            // It has raised its alarm already.
+            State::Timeout => (State::Timeout, &own.reason),
+            _ => (if is_final { State::Failed } else { State::Error }, &pod.standing.reason),
+        };
         let cause = if pod.verdict.is_fault() { &pod.verdict.detail } else { &pod.standing.reason };
-        Cow::Owned(
-            Verdict::new(state, &pod.standing.reason, &own.field).detail(format!("blocked by pod {}: {cause}", pod.id.name)),
-        )
+        Cow::Owned(Verdict::new(state, reason, &own.field).detail(format!("blocked by pod {}: {cause}", pod.id.name)))
     }
 
     fn limits(&self, object: &Object) -> Limits {

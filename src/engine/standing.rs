@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::verdict::{State, UNOBSERVED, Verdict};
+use super::verdict::{State, UNOBSERVED, Verdict, pod::BACKOFF_RESET};
 use crate::model::{Status, Text, Time, human_duration};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,14 +21,19 @@ pub struct Standing {
     carries_old_fault: bool,
     /// Failed holds through retries.
     latched: bool,
+    /// Our timeout did not apply to the last verdict, so its clock starts with the next.
+    was_patient: bool,
+    recovered_at: Option<Time>,
+    /// It failed again soon after it seemed to have recovered, so it has to prove itself for longer.
+    has_relapsed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct OngoingError {
     since: Time,
     reason: Text,
-    /// It has given way to progress, as between two retries.
-    paused: bool,
+    /// Since when it has given way to progress, as between two retries.
+    paused_at: Option<Time>,
 }
 
 #[derive(Clone, Copy)]
@@ -55,6 +60,9 @@ impl Standing {
             well_since: None,
             carries_old_fault: false,
             latched: false,
+            was_patient: false,
+            recovered_at: None,
+            has_relapsed: false,
         }
     }
 
@@ -70,8 +78,10 @@ impl Standing {
     }
 
     pub fn advance(&mut self, verdict: &Verdict, limits: Limits, now: Time) -> Outcome {
-        self.carries_old_fault &= (verdict.is_fault() && !verdict.finished) || verdict.reason == UNOBSERVED;
-        if matches!(self.status, Status::Successful | Status::Skipped) {
+        self.carries_old_fault &= verdict.is_fault() || verdict.reason == UNOBSERVED;
+        if std::mem::replace(&mut self.was_patient, verdict.patient)
+            || matches!(self.status, Status::Successful | Status::Skipped)
+        {
             self.pending_since = now;
         }
         if verdict.state != State::Successful {
@@ -84,7 +94,8 @@ impl Standing {
                 (Status::Failed, self.reason.clone(), detail.trim_end().into())
             }
             Status::Failed if verdict.state == State::Successful => {
-                let detail = format!("looks well again; it counts as recovered after {}", human_duration(verdict.probation()));
+                let detail =
+                    format!("looks well again; it counts as recovered after {}", human_duration(self.probation(verdict)));
                 (status, self.reason.clone(), detail.into())
             }
             Status::Timeout if verdict.state != State::Timeout => {
@@ -95,32 +106,41 @@ impl Standing {
         };
         if status != self.status {
             self.since = now;
+            self.has_relapsed = status == Status::Failed && self.recovered_at.is_some_and(|time| now.since(time) < BACKOFF_RESET);
+            self.recovered_at = if self.latched { Some(now) } else { self.recovered_at };
         }
         (self.status, self.reason, self.latched) = (status, reason, status == Status::Failed);
         Outcome { detail, review_at: review_at.filter(|time| *time > now) }
     }
 
+    fn probation(&self, verdict: &Verdict) -> Duration {
+        if self.has_relapsed && !verdict.probation().is_zero() { BACKOFF_RESET } else { verdict.probation() }
+    }
+
     fn by_the_clock(&mut self, verdict: &Verdict, limits: Limits, now: Time) -> (Status, Option<Time>) {
         let timeout_at = if verdict.patient { Time::MAX } else { self.pending_since + limits.timeout };
         let pending = if now >= timeout_at { Status::Timeout } else { Status::Pending };
+        let probation = self.probation(verdict);
         match verdict.state {
-            State::Successful if self.latched && now < *self.well_since.get_or_insert(now) + verdict.probation() => {
-                (Status::Failed, self.well_since.map(|since| since + verdict.probation()))
+            State::Successful if self.latched && now < *self.well_since.get_or_insert(now) + probation => {
+                (Status::Failed, self.well_since.map(|since| since + probation))
             }
             State::Successful | State::Skipped => {
                 (self.error, self.well_since) = (None, None);
                 (verdict.status(), None)
             }
             State::Pending => {
-                self.error.iter_mut().for_each(|error| error.paused = true);
+                self.error.iter_mut().for_each(|error| error.paused_at = error.paused_at.or(Some(now)));
                 (pending, Some(timeout_at))
             }
             State::Error | State::Failed if self.latched => (Status::Failed, None),
             State::Timeout | State::Failed if !self.carries_old_fault => (verdict.status(), None),
             State::Error | State::Timeout | State::Failed => {
-                let ongoing = self.error.take().filter(|error| !error.paused || error.reason == verdict.reason);
+                let is_retried =
+                    |error: &OngoingError, pause: Time| error.reason == verdict.reason && now.since(pause) < limits.fail_after;
+                let ongoing = self.error.take().filter(|error| error.paused_at.is_none_or(|pause| is_retried(error, pause)));
                 let since = ongoing.map_or(now, |error| error.since);
-                self.error = Some(Box::new(OngoingError { since, reason: verdict.reason.clone(), paused: false }));
+                self.error = Some(Box::new(OngoingError { since, reason: verdict.reason.clone(), paused_at: None }));
                 let fail_at = since + limits.fail_after;
                 let review_at = if pending == Status::Timeout { fail_at } else { fail_at.min(timeout_at) };
                 if now >= fail_at { (verdict.status(), None) } else { (pending, Some(review_at)) }

@@ -37,11 +37,14 @@ pub struct Position {
     revision: Option<Text>,
     /// When we last knew that nothing had been missed.
     current_at: Time,
+    /// Its first list has been read to the end.
+    was_listed: bool,
 }
 
 struct Listing {
     reason: GapReason,
-    /// None for the first list ever.
+    is_first: bool,
+    /// None if nothing of the stream is stored, not even part of a list.
     gap_since: Option<Time>,
     /// Unknown objects that were created after this are new. The others were only out of sight.
     new_after: Option<Time>,
@@ -197,8 +200,13 @@ impl Engine {
             Observation::ListStarted { reason, absent_at } => self.start_list(stream, profile.scope, reason, absent_at),
             Observation::ListFinished { revision } => {
                 self.finish_list(stream);
-                let position =
-                    Position { stream: stream.clone(), scope: profile.scope, revision: Some(revision), current_at: now };
+                let position = Position {
+                    stream: stream.clone(),
+                    scope: profile.scope,
+                    revision: Some(revision),
+                    current_at: now,
+                    was_listed: true,
+                };
                 self.streams.positions.insert(key.as_str().into(), position);
                 self.streams.opened(key, now, now);
             }
@@ -232,18 +240,32 @@ impl Engine {
 
     fn start_list(&mut self, stream: &Stream, scope: u64, reason: GapReason, absent_at: Option<Time>) {
         let key = stream.key();
-        let earlier = self.streams.positions.get_mut(&key);
-        let gap_since = earlier.as_ref().map(|position| position.current_at);
-        let is_same_scope = earlier.as_ref().is_some_and(|position| position.scope == scope && position.stream == *stream);
-        earlier.into_iter().for_each(|position| position.revision = None);
+        let (now, is_known) = (self.now, self.streams.positions.contains(&key));
+        let first = || Position {
+            stream: stream.clone(),
+            scope,
+            revision: None,
+            current_at: absent_at.unwrap_or(now),
+            was_listed: false,
+        };
+        let position = self.streams.positions.get_or_insert(&key, first);
+        position.revision = None;
+        let (gap_since, is_first) = (is_known.then_some(position.current_at), !position.was_listed);
+        let is_same_scope = position.was_listed && position.scope == scope && position.stream.is_same_watch(stream);
         let new_after = if is_same_scope { Some(Time::default()) } else { gap_since.or(absent_at) };
+        let reason = match reason {
+            GapReason::KindRemoved => reason,
+            _ if is_first && absent_at.is_some() => GapReason::KindAdded,
+            _ if is_first && self.options.state_was_lost => GapReason::StateLost,
+            GapReason::ScopeChanged if is_same_scope || is_first => GapReason::Expired,
+            _ => reason,
+        };
         // A list that broke off has already reported some of the changes.
         let changes = self.streams.listings.get(&key).map_or(0, |listing| listing.changes);
-        let reason = if is_same_scope && reason == GapReason::ScopeChanged { GapReason::Expired } else { reason };
         self.streams.current_from.insert(key.clone(), Time::MAX);
         self.streams
             .listings
-            .insert(key, Listing { reason, gap_since, new_after, seen: Set::default(), changes, is_complete: true });
+            .insert(key, Listing { reason, is_first, gap_since, new_after, seen: Set::default(), changes, is_complete: true });
     }
 
     fn unseen(&self, stream: &Stream, seen: &Set<Key>) -> Vec<Key> {
@@ -272,34 +294,33 @@ impl Engine {
                 }
             }
         }
-        let reason = match listing.gap_since {
-            Some(_) if listing.reason == GapReason::KindRemoved && listing.changes == 0 => return,
-            Some(_) => listing.reason,
-            None if self.options.state_was_lost && listing.new_after.is_none() => GapReason::StateLost,
-            None => return,
-        };
-        if stream.reported || builtin == Some(Builtin::Pod) {
-            self.report_gap(stream, reason, &listing);
+        // Before a first list, and after a kind's last object, there is nothing to miss unless something turned up.
+        let is_harmless = (listing.is_first || listing.reason == GapReason::KindRemoved)
+            && listing.changes == 0
+            && listing.reason != GapReason::StateLost;
+        if !is_harmless && (stream.reported || builtin == Some(Builtin::Pod)) {
+            self.report_gap(stream, &listing);
         }
     }
 
-    fn report_gap(&mut self, stream: &Stream, reason: GapReason, listing: &Listing) {
-        let (kind, now) = (&stream.resource.kind, self.now);
+    fn report_gap(&mut self, stream: &Stream, listing: &Listing) {
+        let (kind, now, reason) = (&stream.resource.kind, self.now, listing.reason);
         let cause = match reason {
             GapReason::Expired => "the API server no longer holds the changes of this time",
             GapReason::PositionInFuture => "the cluster went back in time, as when etcd is restored",
             GapReason::ScopeChanged => "the config or the kind's version changed, so it was listed anew",
             GapReason::StateLost => "the stored state could not be used, so nothing is known of earlier changes",
+            GapReason::KindAdded => "the kind was installed, and got objects before it could be watched",
             GapReason::KindRemoved => "the kind is no longer served",
         };
-        let matters = listing.changes > 0 || reason == GapReason::StateLost;
+        let matters = (listing.changes > 0 && reason != GapReason::KindAdded) || reason == GapReason::StateLost;
         self.metrics.add(Metric::Gaps, &[&kind.group, &kind.name], 1., now);
         if matters {
             self.flag(Metric::LastGap, &[&kind.group, &kind.name], &Key::default());
         }
         self.emit(Record {
             level: if matters { Level::Warn } else { Level::Info },
-            since: listing.gap_since,
+            since: listing.gap_since.or(listing.new_after).filter(|_| reason != GapReason::StateLost),
             until: Some(now),
             count: Some(listing.changes),
             detail: format!("{cause}; net changes found: {}", listing.changes).into(),

@@ -16,6 +16,8 @@ use crate::model::{Confidence, Identity, Key, Map, Relation, Status, Text, Time,
 const REACTION: Duration = Duration::from_secs(10);
 /// Working through a change of desired state can take longer.
 const WORK: Duration = Duration::from_mins(10);
+/// A name such as `default` is in every namespace.
+const MAX_NAMESAKES: usize = 16;
 const MAX_PATHS: usize = 8;
 
 /// A change that may set off others.
@@ -134,6 +136,7 @@ impl Engine {
         if object.builtin() != Some(crate::model::Builtin::Pod) {
             let namesakes = triggers.by_name.entry(self.options.key.digest(&object.id.name)).or_default();
             namesakes.retain(|namesake| namesake.id.uid != *uid);
+            namesakes.drain(..namesakes.len().saturating_sub(MAX_NAMESAKES));
             namesakes.reserve_exact(1);
             namesakes.push(stimulus.clone());
         }

@@ -54,10 +54,32 @@ impl Leadership {
     }
 }
 
-pub struct Election {
+/// The Lease, and this replica's name in it.
+pub struct LeaseHandle {
     api: Api<Lease>,
     name: String,
     identity: String,
+}
+
+impl LeaseHandle {
+    pub fn new(client: kube::Client, namespace: &str, name: String, identity: String) -> Self {
+        Self { api: Api::namespaced(client, namespace), name, identity }
+    }
+
+    async fn get(&self) -> anyhow::Result<Lease> {
+        Ok(tokio::time::timeout(REQUEST_TIMEOUT, self.api.get_opt(&self.name)).await??.unwrap_or_default())
+    }
+
+    /// Whether there has been a leader, and no other is at work now.
+    pub async fn was_left(&self) -> bool {
+        let spec = self.get().await.ok().and_then(|lease| lease.spec).unwrap_or_default();
+        let is_anothers = spec.holder_identity.is_some_and(|holder| !holder.is_empty() && holder != self.identity);
+        spec.renew_time.is_some_and(|time| !is_anothers || clock::now().since(time.0.into()) > 2 * RENEW_INTERVAL)
+    }
+}
+
+pub struct Election {
+    lease: LeaseHandle,
     leadership: Leadership,
     progress: Arc<Progress>,
     /// The last renewal by another, and when we first saw it. Only our own clock can time its expiry.
@@ -65,15 +87,8 @@ pub struct Election {
 }
 
 impl Election {
-    pub fn new(
-        client: kube::Client,
-        namespace: &str,
-        name: String,
-        identity: String,
-        leadership: Leadership,
-        progress: Arc<Progress>,
-    ) -> Self {
-        Self { api: Api::namespaced(client, namespace), name, identity, leadership, progress, seen: None }
+    pub fn new(lease: LeaseHandle, leadership: Leadership, progress: Arc<Progress>) -> Self {
+        Self { lease, leadership, progress, seen: None }
     }
 
     /// Takes part until `stop` resolves, and then hands the Lease over.
@@ -85,7 +100,7 @@ impl Election {
         if self.leadership.is_held() {
             self.leadership.hold_until(None);
             if let Err(error) = self.attempt(true).await {
-                warn!("cannot release the Lease {}: {error}", self.name);
+                warn!("cannot release the Lease {}: {error}", self.lease.name);
             }
         }
     }
@@ -95,11 +110,11 @@ impl Election {
         loop {
             let result = self.attempt(false).await;
             if let Some(error) = result.as_ref().err().filter(|_| !was_failing) {
-                warn!("cannot use the Lease {}, and will retry: {error}", self.name);
+                warn!("cannot use the Lease {}, and will retry: {error}", self.lease.name);
             }
             let is_leader = self.leadership.is_held();
             if is_leader != was_leader {
-                info!("{} is now {}", self.identity, if is_leader { "the leader" } else { "a standby" });
+                info!("{} is now {}", self.lease.identity, if is_leader { "the leader" } else { "a standby" });
             }
             (was_leader, was_failing) = (is_leader, result.is_err());
             tokio::time::sleep(if is_leader { RENEW_INTERVAL } else { STANDBY_INTERVAL }).await;
@@ -108,13 +123,13 @@ impl Election {
 
     async fn attempt(&mut self, is_releasing: bool) -> anyhow::Result<()> {
         let began = Instant::now();
-        let mut lease = tokio::time::timeout(REQUEST_TIMEOUT, self.api.get_opt(&self.name)).await??.unwrap_or_default();
+        let mut lease = self.lease.get().await?;
         let annotations = lease.metadata.annotations.get_or_insert_default();
         let mut acknowledged: BTreeMap<String, Checkpoint> =
             annotations.get(ANNOTATION).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
         let spec = lease.spec.get_or_insert_default();
         let holder = spec.holder_identity.clone().unwrap_or_default();
-        if holder != self.identity {
+        if holder != self.lease.identity {
             self.leadership.hold_until(None);
             let (progress, acknowledged) = (self.progress.clone(), acknowledged.clone());
             tokio::task::spawn_blocking(move || follow(&progress, &acknowledged)).await??;
@@ -131,7 +146,7 @@ impl Election {
         if self.progress.condition.borrow().problem.is_some() {
             return Ok(());
         }
-        spec.holder_identity = (!is_releasing).then(|| self.identity.clone());
+        spec.holder_identity = (!is_releasing).then(|| self.lease.identity.clone());
         (spec.renew_time, spec.lease_duration_seconds) = (Some(MicroTime(clock::now().timestamp())), Some(LEASE_SECONDS.into()));
         let passed = self
             .progress
@@ -140,12 +155,14 @@ impl Election {
             .filter_map(|cursor| Some((cursor.sink.name().into(), Checkpoint::clone(&*cursor.checkpoint()?))));
         acknowledged.extend(passed);
         annotations.insert(ANNOTATION.into(), serde_json::to_string(&acknowledged)?);
-        lease.metadata.name = Some(self.name.clone());
+        lease.metadata.name = Some(self.lease.name.clone());
         lease.metadata.labels.get_or_insert_default().entry(LABEL.0.into()).or_insert(LABEL.1.into());
 
         // The resourceVersion that we read makes this a compare-and-swap. A PUT also creates the Lease, and unlike a POST
         // it can be allowed for one name.
-        match tokio::time::timeout(REQUEST_TIMEOUT, self.api.replace(&self.name, &PostParams::default(), &lease)).await? {
+        match tokio::time::timeout(REQUEST_TIMEOUT, self.lease.api.replace(&self.lease.name, &PostParams::default(), &lease))
+            .await?
+        {
             Ok(_) => self.leadership.hold_until((!is_releasing).then_some(began + RENEW_DEADLINE)),
             // Another replica got there first.
             Err(kube::Error::Api(status)) if status.code == 409 || (status.code == 422 && lease.metadata.uid.is_none()) => {}

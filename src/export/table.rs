@@ -115,6 +115,11 @@ impl Table {
         let widths = column_widths(&grid, width);
         let mut lines = Vec::new();
         for (cells, status) in grid.iter().zip(std::iter::once(None).chain(rows.iter().map(|(_, row)| Some(row.status)))) {
+            // An object's name says more than its API group.
+            let without_group =
+                cells[1].split_once('/').map(|(kind, name)| format!("{}/{name}", kind.split('.').next().unwrap_or_default()));
+            let object = without_group.as_ref().filter(|_| cells[1].width() > widths[1]).unwrap_or(&cells[1]);
+            let cells = [&cells[0], object, &cells[2], &cells[3], &cells[4]];
             let fitted = cells.iter().zip(widths).filter(|(_, width)| *width > 0).map(|(cell, width)| fit(cell, width));
             let text = fit(&fitted.collect::<Vec<_>>().join("  "), width.min(widths.iter().sum::<usize>() + 8));
             lines.push(self.palette.by_status(status, text.trim_end()));
@@ -133,7 +138,7 @@ impl Table {
 fn column_widths(grid: &[[String; 5]], total: usize) -> [usize; 5] {
     let mut widths: [usize; 5] =
         std::array::from_fn(|column| grid.iter().map(|cells| cells[column].width()).max().unwrap_or_default());
-    for (column, least) in [(4, 24), (0, 9), (1, 20), (2, 0), (4, 0), (0, 0), (1, 1)] {
+    for (column, least) in [(4, 24), (1, 40), (0, 9), (2, 0), (1, 28), (4, 0), (0, 0), (1, 1)] {
         let used: usize = widths.iter().filter(|width| **width > 0).map(|width| width + 2).sum();
         let excess = used.saturating_sub(2).saturating_sub(total);
         let is_all_or_nothing = least == 0 && excess > 0;

@@ -22,6 +22,8 @@ pub struct Location {
     pub is_durable: bool,
     /// The cluster's identity, where it is known.
     pub cluster: Option<String>,
+    /// Another replica reported on this cluster and has stopped, so a new journal begins with a gap.
+    pub had_predecessor: bool,
 }
 
 pub struct Directory {
@@ -41,6 +43,10 @@ impl Directory {
             result => result.with_context(context)?,
         }
         Ok(Self { path: path.into(), _lock: lock })
+    }
+
+    pub fn has_key(&self) -> bool {
+        self.path.join(KEY).exists()
     }
 
     pub fn key(&self) -> anyhow::Result<[u8; 16]> {

@@ -49,9 +49,18 @@ impl Reader {
             "there is no journal in {}: give the directory that `kubewhy run` had as --state-dir",
             directory.display()
         );
-        let connection = Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-        let is_set_up =
-            schema::is_set_up(&connection).map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))?;
+        let connect = |options: &str| {
+            let name = percent_encoding::percent_encode(path.as_os_str().as_encoded_bytes(), percent_encoding::NON_ALPHANUMERIC);
+            let connection = Connection::open_with_flags(
+                format!("file:{name}{options}"),
+                OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX,
+            )?;
+            schema::is_set_up(&connection).map(|is_set_up| (connection, is_set_up))
+        };
+        // SQLite wants to make its log even to read, which a copy in a read-only place does not allow, or need.
+        let opened = connect("")
+            .or_else(|error| if path.with_extension("db-wal").exists() { Err(error) } else { connect("?immutable=1") });
+        let (connection, is_set_up) = opened.map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))?;
         anyhow::ensure!(is_set_up, "the journal in {} is empty", directory.display());
         connection.pragma_update(None, "cache_size", -256)?;
         Ok(Self { connection, directory: directory.into() })
@@ -72,7 +81,14 @@ impl Reader {
             }
             Ok((entries, head))
         };
-        read().inspect_err(|error| is_corruption(error).then(|| mark_corrupt(&self.directory)).unwrap_or_default())
+        read().inspect_err(|error| self.note_corruption(error))
+    }
+
+    /// Lets the daemon know, which then starts afresh.
+    fn note_corruption(&self, error: &rusqlite::Error) {
+        if is_corruption(error) {
+            mark_corrupt(&self.directory);
+        }
     }
 
     /// In the order of their keys, so that a metric's series come together.

@@ -58,13 +58,20 @@ impl Ledger {
         self.expired = vec![0; cursors.len()];
         let mut allowance = added + EXTRA_PER_COMMIT;
         let cutoff = now - limits.age;
+        // A short backlog is only what a sink is about to read. That must get out, however old it is or full the journal.
+        let is_keeping_up = |position: &i64| (self.head - position).unsigned_abs() * TYPICAL_ENTRY_BYTES <= limits.bytes / 4;
+        let reach = cursors.iter().map(|cursor| cursor.position()).filter(is_keeping_up).min().unwrap_or(self.head);
         while allowance > 0 && oldest(connection)?.is_some_and(|time| time < cutoff) {
-            let statement = "DELETE FROM records WHERE seq IN (SELECT seq FROM records ORDER BY seq LIMIT ?1) AND time < ?2";
-            allowance = allowance.saturating_sub(self.delete(connection, cursors, statement, params![SLICE, cutoff.0])?.len());
+            let statement =
+                "DELETE FROM records WHERE seq IN (SELECT seq FROM records WHERE seq <= ?1 ORDER BY seq LIMIT ?2) AND time < ?3";
+            match self.delete(connection, cursors, statement, params![reach, SLICE, cutoff.0])?.len() {
+                0 => break,
+                dropped => allowance = allowance.saturating_sub(dropped),
+            }
         }
         // However large the object state grows, records keep a quarter of the room.
         while allowance > 0 && self.body_bytes.unsigned_abs() > limits.bytes / 4 && bytes_in_use(connection)? > limits.bytes {
-            match self.drop_least_needed(connection, limits, cursors)? {
+            match self.drop_least_needed(connection, reach, cursors)? {
                 0 => break,
                 dropped => allowance = allowance.saturating_sub(dropped),
             }
@@ -72,16 +79,7 @@ impl Ledger {
         Ok(())
     }
 
-    fn drop_least_needed(
-        &mut self,
-        connection: &Connection,
-        limits: Retention,
-        cursors: &[Arc<Cursor>],
-    ) -> rusqlite::Result<usize> {
-        let delivered = cursors.iter().map(|cursor| cursor.position()).min().unwrap_or(self.head);
-        // A short backlog is only what the sinks are about to read. It must get out even if the journal is full of failures.
-        let is_backlog_long = (self.head - delivered).unsigned_abs() * TYPICAL_ENTRY_BYTES > limits.bytes / 4;
-        let reach = if is_backlog_long { self.head } else { delivered };
+    fn drop_least_needed(&mut self, connection: &Connection, reach: i64, cursors: &[Arc<Cursor>]) -> rusqlite::Result<usize> {
         for (tier, up_to) in [(Tier::Routine, reach), (Tier::Context, reach), (Tier::Notable, reach), (Tier::Notable, self.head)]
         {
             let statement = "DELETE FROM records WHERE seq IN (SELECT seq FROM records WHERE seq > ?1 AND seq <= ?2 AND tier <= ?3 ORDER BY seq LIMIT ?4)";

@@ -68,6 +68,8 @@ pub fn is_set_up(connection: &Connection) -> anyhow::Result<bool> {
     }
 }
 
-pub fn set_up(connection: &Connection) -> rusqlite::Result<()> {
-    connection.execute_batch(&format!("BEGIN; {TABLES} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"))
+pub fn set_up(connection: &Connection, owes_gap: bool) -> rusqlite::Result<()> {
+    connection.execute_batch(&format!(
+        "BEGIN; {TABLES} INSERT INTO meta VALUES ('owes_gap', {owes_gap}); PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
+    ))
 }

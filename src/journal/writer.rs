@@ -35,7 +35,7 @@ pub struct Journal {
     stored_cursors: Vec<[i64; 4]>,
     pub progress: Arc<Progress>,
     pub key: [u8; 16],
-    /// An earlier journal was set aside.
+    /// There was earlier state that this journal lacks, and no gap has been reported for that yet.
     pub has_lost_state: bool,
 }
 
@@ -55,8 +55,8 @@ impl Journal {
         load: impl Fn(&Self) -> anyhow::Result<T>,
     ) -> anyhow::Result<(Self, T)> {
         let directory = Arc::new(Directory::lock(&location.directory)?);
-        let attempt = |has_lost_state| {
-            let journal = Self::connect(directory.clone(), location, retention, sinks, has_lost_state)?;
+        let attempt = |was_set_aside| {
+            let journal = Self::connect(directory.clone(), location, retention, sinks, was_set_aside)?;
             load(&journal).map(|loaded| (journal, loaded))
         };
         let is_unusable = |error: &anyhow::Error| error.is::<Unusable>() || error.downcast_ref().is_some_and(is_corruption);
@@ -80,7 +80,7 @@ impl Journal {
         location: &Location,
         retention: Retention,
         sinks: &[Sink],
-        has_lost_state: bool,
+        was_set_aside: bool,
     ) -> anyhow::Result<Self> {
         anyhow::ensure!(!directory.is_marked_corrupt(), Unusable("it is corrupt".into()));
         let connection = Connection::open(directory.path.join(DATABASE))?;
@@ -91,7 +91,9 @@ impl Journal {
              PRAGMA journal_size_limit = 16777216;"
         ))?;
         if !is_set_up {
-            schema::set_up(&connection)?;
+            // The key is made after the tables, so it shows that there was a journal.
+            let had_state = was_set_aside || location.had_predecessor || directory.has_key();
+            schema::set_up(&connection, had_state)?;
         }
         let key = directory.key()?;
         let fingerprint = format!("{:x}", siphasher::sip::SipHasher13::new_with_key(&key).hash(b"fingerprint"));
@@ -109,6 +111,7 @@ impl Journal {
             connection.query_one("SELECT value FROM meta WHERE key = ?1", [name], |row| row.get::<_, i64>(0)).optional()
         };
         let ledger = Ledger::new(number("head")?.unwrap_or_default(), number("body_bytes")?.unwrap_or_default());
+        let has_lost_state = number("owes_gap")? == Some(1);
         let mut stored_cursors = Vec::new();
         for sink in sinks {
             connection.execute("INSERT OR IGNORE INTO sinks VALUES (?1, ?2, 0, 0, 0)", params![sink.name(), ledger.head])?;
@@ -220,6 +223,9 @@ fn insert(connection: &Connection, commit: &Commit, ledger: &mut Ledger) -> rusq
             Output::Record(record) => (record.timestamp, Tier::of(record), name_keys(record), encode(record, &mut body)),
         };
         written.map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
+        if matches!(output, Output::Record(record) if record.reason == "StateLost") {
+            connection.execute("DELETE FROM meta WHERE key = 'owes_gap'", [])?;
+        }
         (ledger.head, ledger.body_bytes) = (ledger.head + 1, ledger.body_bytes + body.len() as i64);
         let text = rusqlite::types::ValueRef::Text(&body);
         statement.execute(params![ledger.head, time.0, tier as i64, owner, object, text])?;

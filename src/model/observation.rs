@@ -16,6 +16,13 @@ pub struct Stream {
 }
 
 impl Stream {
+    /// A new short name or category makes no difference to a watch.
+    pub fn is_same_watch(&self, other: &Self) -> bool {
+        let essence =
+            |stream: &Self| (stream.resource.kind.clone(), stream.resource.has_status, stream.namespace.clone(), stream.reported);
+        essence(self) == essence(other)
+    }
+
     pub fn key(&self) -> Text {
         stream_key(&self.resource.kind.group, &self.resource.kind.name, &self.namespace)
     }
@@ -44,6 +51,8 @@ pub enum GapReason {
     ScopeChanged,
     /// The state directory could not be used.
     StateLost,
+    /// The kind is new, and we learnt of it a moment late.
+    KindAdded,
     /// The kind is no longer served.
     KindRemoved,
 }

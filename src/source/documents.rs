@@ -63,8 +63,9 @@ pub fn each_object(text: &str, mut visit: impl FnMut(RawObject) -> Result<(), St
 
 /// Parsed one by one, a broken document does not take the rest with it. YAML allows the marker in no other place.
 fn yaml_documents(text: &str) -> impl Iterator<Item = &str> {
-    let is_marker = |at: &usize| text.as_bytes().get(at + 3).is_none_or(u8::is_ascii_whitespace);
-    let starts = text.match_indices("\n---").map(|(at, _)| at + 1).filter(is_marker);
+    let is_marker =
+        |at: &usize| text[..*at].ends_with(['\n', '\r']) && text.as_bytes().get(at + 3).is_none_or(u8::is_ascii_whitespace);
+    let starts = text.match_indices("---").map(|(at, _)| at).filter(is_marker);
     starts.chain([text.len()]).scan(0, |start, end| Some(&text[std::mem::replace(start, end)..end]))
 }
 

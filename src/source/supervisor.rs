@@ -16,12 +16,12 @@ use super::{
 };
 use crate::{
     clock,
-    config::Config,
+    config::{Config, KindSpec},
     model::{Map, Observation, Stream, Text, Time, WatchHealth, WatchState, Watches},
 };
 
 const POLL: Duration = Duration::from_secs(5);
-const POLL_WHILE_MISSING: Duration = Duration::from_secs(1);
+const EAGER_POLL: Duration = Duration::from_secs(1);
 const CONCURRENT_LISTS: usize = 4;
 
 pub struct Source {
@@ -37,6 +37,8 @@ pub struct Source {
     stored: Map<Text, (Stream, Option<Text>)>,
     /// Kinds that are wanted and not served, by their key in `watches`.
     lacking: Vec<Text>,
+    /// A kind has left discovery, and it is not proven gone yet.
+    is_unsure: bool,
 }
 
 impl Source {
@@ -69,6 +71,7 @@ impl Source {
             running: Map::default(),
             stored: stored.into_iter().map(|entry| (entry.0.key(), entry)).collect(),
             lacking: Vec::new(),
+            is_unsure: false,
         };
         source.reconcile(None).await;
         (inbox, tokio::spawn(source.follow()).abort_handle())
@@ -77,11 +80,12 @@ impl Source {
     async fn follow(mut self) {
         let mut checked_at = clock::now();
         loop {
-            tokio::time::sleep(if self.lacking.is_empty() { POLL } else { POLL_WHILE_MISSING }).await;
+            let may_gain_a_kind = !self.lacking.is_empty() || self.config.watch.iter().any(KindSpec::is_pattern);
+            tokio::time::sleep(if may_gain_a_kind { EAGER_POLL } else { POLL }).await;
             let asked_at = clock::now();
             // The watches report an API server that is down.
             let Ok(is_changed) = self.discovery.refresh(&self.cluster).await else { continue };
-            if is_changed || self.running.values().any(|(stream, _)| !self.discovery.served.contains(&stream.resource)) {
+            if is_changed || self.is_unsure {
                 self.reconcile(Some(checked_at)).await;
             }
             checked_at = asked_at;
@@ -95,16 +99,18 @@ impl Source {
         let planned: Map<Text, &Stream> = plan.streams.iter().map(|stream| (stream.key(), stream)).collect();
         let known = self.running.values().map(|(stream, _)| &**stream).chain(self.stored.values().map(|(stream, _)| stream));
         let unplanned: Vec<Stream> = known.filter(|stream| !planned.contains_key(&stream.key())).cloned().collect();
+        self.is_unsure = false;
         for stream in unplanned {
             self.retire(stream).await;
         }
         for stream in &plan.streams {
             let key = stream.key();
-            if self.running.get(&key).is_some_and(|(running, _)| **running == *stream) {
+            if self.running.get(&key).is_some_and(|(running, _)| running.is_same_watch(stream)) {
                 continue;
             }
             self.running.remove(&key).inspect(|(_, task)| task.abort());
-            let position = self.stored.remove(&key).filter(|(stored, _)| stored == stream).and_then(|(_, position)| position);
+            let position =
+                self.stored.remove(&key).filter(|(stored, _)| stored.is_same_watch(stream)).and_then(|(_, position)| position);
             if checked_at.is_some() {
                 info!("now watching {}", stream.resource.full_name());
             }
@@ -124,6 +130,7 @@ impl Source {
             let url = format!("{}?limit=1", super::api::collection_url(&stream.resource, &stream.namespace));
             let is_gone = self.cluster.get(&url, &[]).await.is_err_and(|failure| matches!(failure.code, 403 | 404));
             if !is_gone || self.discovery.broken_groups.contains(&kind.group) {
+                self.is_unsure = true;
                 return;
             }
             info!("{} is no longer served", stream.resource.full_name());
@@ -136,7 +143,7 @@ impl Source {
             .await;
     }
 
-    fn report_lacking(&mut self, missing: &[crate::config::KindSpec]) {
+    fn report_lacking(&mut self, missing: &[KindSpec]) {
         let broken_groups = &self.discovery.broken_groups;
         let missing = missing.iter().filter(|spec| !broken_groups.iter().any(|group| spec.may_be_in(group))).map(|spec| {
             (

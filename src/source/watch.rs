@@ -30,6 +30,7 @@ const WATCH_SECONDS: u64 = 60;
 const REFUSAL_WINDOW: Duration = Duration::from_millis(250);
 const MAX_DELAY: Duration = Duration::from_secs(10);
 const GONE: u16 = 410;
+const ENDED_AT_ONCE: u16 = 200;
 
 pub struct Watch {
     cluster: Cluster,
@@ -101,7 +102,7 @@ impl Watch {
                 (self.position, self.gap_reason) = (None, GapReason::Expired);
             }
             // A first 410 or 429 is routine: a new custom resource is throttled while its storage starts.
-            if failures > 2 || !matches!(failure.code, GONE | 429) {
+            if failures > 2 || !matches!(failure.code, GONE | 429 | ENDED_AT_ONCE) {
                 self.report_failure(&failure);
             }
             let delay = if failure.code == GONE && failures == 1 {
@@ -195,7 +196,9 @@ impl Watch {
                 None => tokio::time::timeout(REFUSAL_WINDOW, next_chunk(&mut body)).await.unwrap_or(Ok(Some(Bytes::new())))?,
             };
             // A line that was cut off is sent again when we resume.
-            let Some(chunk) = chunk else { return Ok(()) };
+            let Some(chunk) = chunk else {
+                return reported_at.map(drop).ok_or_else(|| Failure::new(ENDED_AT_ONCE, "the watch ended at once"));
+            };
             framer.push(&chunk, &mut frames);
             for frame in frames.drain(..) {
                 let event = frame.bytes.map(Bytes::from);

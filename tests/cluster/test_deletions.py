@@ -36,7 +36,7 @@ def test_an_object_held_by_a_finalizer_times_out_30_seconds_after_its_deadline(n
     namespace.pod("held", pod_spec(), finalizers=[finalizer])
     widgets.create("held", READY, finalizers=[finalizer])
     namespace.kubectl("wait pod/held --for condition=Ready --timeout 2m")
-    run = daemon("--watch", "pods", "--watch", widgets.name)
+    run = daemon("--watch", "pods", "--watch", widgets.name, config={"kinds": [{"kind": widgets.name, "timeout": "30s"}]})
     targets = {"Pod": "pod/held", "Widget": f"{widgets.name}/held"}
     namespace.kubectl(f"delete {' '.join(targets.values())} --wait=false")
 

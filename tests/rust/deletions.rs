@@ -279,3 +279,38 @@ fn a_restart_gives_its_exit_code_and_the_failed_probe() {
     let detail = &world.last(RecordType::Status, "db-1").detail;
     assert_eq!(detail, "container db restarted: exit code 137 (Error), killed after it failed its liveness probe");
 }
+
+#[test]
+fn a_namespace_deletes_nothing_in_its_first_seconds() {
+    let mut world = settled("", json!({}));
+    world.add(object("v1", "Namespace", "shop", json!({"metadata": {"namespace": null}}))).begin_deleting("shop", 0);
+    assert_reason(&explained(world.pass(1.).begin_deleting("db-1", 30), "db-1"), "DirectDelete", Likely, "audit log");
+}
+
+#[test]
+fn a_due_pod_that_goes_late_or_just_after_min_ready_seconds_is_only_likely() {
+    let mut world = settled("", json!({}));
+    new_image(&mut world);
+    controller_reports(world.pass(1.2).begin_deleting("db-2", 30).pass(1.));
+    assert_reason(&explained(&mut world, "db-2"), "RollingUpdate", Likely, "db:2");
+
+    let mut world = settled("", json!({"minReadySeconds": 1}));
+    world.status("db-0", json!({})).status("db-0", running()).pass(1.);
+    new_image(&mut world);
+    controller_reports(world.begin_deleting("db-2", 30));
+    assert_reason(&explained(&mut world, "db-2"), "RollingUpdate", Likely, "db:2");
+}
+
+#[test]
+fn a_force_delete_is_a_clients_whatever_the_scheduler_had_marked() {
+    let mut world = settled("", json!({}));
+    disrupt(&mut world, "PreemptionByScheduler");
+    assert_reason(&explained(world.begin_deleting("db-1", 0), "db-1"), "DirectDelete", Certain, "force-deleted");
+}
+
+#[test]
+fn an_ended_pod_that_waited_its_turn_goes_with_its_owner() {
+    let mut world = settled("", json!({}));
+    world.status("db-1", json!({"phase": "Failed"})).pass(48.).remove("db").begin_deleting("db-1", 0);
+    assert_reason(&explained(&mut world, "db-1"), "OwnerDeleted", Certain, "db");
+}

@@ -57,7 +57,10 @@ fn with_no_name_it_lists_failures_and_deletions_and_with_a_wrong_one_it_says_wha
     assert_eq!(listed.iter().filter(|record| record.is_explained_deletion()).count(), 7);
     assert!(listed.iter().any(|record| record.is_failure() && record.name == "web"));
     let output = explain(&directory, &["pod/db-2", "-n", "other"]);
-    assert!(output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("try -n shop"), "{output:?}");
+    assert!(
+        output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("pod/db-2 -n shop?"),
+        "{output:?}"
+    );
 }
 
 #[test]

@@ -10,7 +10,8 @@ use crate::{properties::seeded, support::START};
 const ROOMY: Retention = Retention { age: Duration::MAX, bytes: u64::MAX };
 
 pub fn open(directory: &Path, retention: Retention, cluster: &str) -> anyhow::Result<Journal> {
-    let location = Location { directory: directory.into(), is_durable: false, cluster: Some(cluster.into()) };
+    let location =
+        Location { directory: directory.into(), is_durable: false, cluster: Some(cluster.into()), had_predecessor: false };
     Journal::open(&location, retention, &[Sink::Stdout], START, |_| Ok(())).map(|opened| opened.0)
 }
 
@@ -61,7 +62,9 @@ struct Model {
 
 fn read_back(journal: &Journal) -> Model {
     let mut state = BTreeMap::new();
-    journal.load_state(|_, key, value| Ok::<_, String>(drop(state.insert(key.to_owned(), value.to_vec())))).unwrap();
+    journal
+        .load_state(|_, key, value| state.insert(key.to_owned(), value.to_vec()).map_or(Ok(()), |_| Err("a key is there twice")))
+        .unwrap();
     let ids = ids_after(&journal.progress.directory, 0, journal.progress.head());
     assert!(ids.iter().copied().eq(0..ids.len()), "{ids:?}");
     Model { records: ids.len(), state, position: journal.progress.cursors[0].position() }
@@ -160,6 +163,7 @@ fn records_go_by_age_whatever_their_sort() {
     let (directory, day) = (tempfile::tempdir().unwrap(), Duration::from_hours(24));
     let mut journal = open(directory.path(), Retention { age: day, ..ROOMY }, "a").unwrap();
     commit(&mut journal, vec![record(0, Status::Failed, START), record(1, Status::Successful, START + day)], START + day);
+    journal.progress.cursors[0].acknowledge(2, 2, 0);
     commit(&mut journal, Vec::new(), START + day + day / 2);
     assert_eq!((ids_after(directory.path(), 0, 2), journal.progress.condition.borrow().oldest), (vec![1], Some(START + day)));
 }
@@ -185,4 +189,30 @@ fn an_oversized_record_is_cut_and_marked() {
     commit(&mut journal, vec![Output::Record(Box::new(Record { changes: vec![change; 100], ..Record::default() }))], START);
     let body = &Reader::open(directory.path()).unwrap().next_for(Sink::Stdout, 0, 1).unwrap().0[0].body;
     assert!(body.len() < 10_000 && body.matches("status.a").count() == 100 && body.contains(TRUNCATED));
+}
+
+#[test]
+fn a_dead_collector_costs_standard_output_nothing() {
+    let directory = tempfile::tempdir().unwrap();
+    let location = Location { directory: directory.path().into(), is_durable: false, cluster: None, had_predecessor: false };
+    let retention = Retention { bytes: 1 << 20, age: Duration::ZERO };
+    let mut journal = Journal::open(&location, retention, &[Sink::Stdout, Sink::Logs], START, |_| Ok(())).unwrap().0;
+    for first in (0..5000).step_by(100) {
+        commit(&mut journal, (first..first + 100).map(|number| record(number, Status::Successful, Time(0))).collect(), START);
+        assert_eq!(ids_after(directory.path(), first as i64, first as i64 + 100).len(), 100);
+        journal.progress.cursors[0].acknowledge(journal.progress.head(), 100, 0);
+    }
+    assert!(journal.progress.cursors[1].values()[3] > 0);
+}
+
+#[test]
+fn a_journal_that_was_emptied_owes_a_gap_until_one_is_committed() {
+    let directory = tempfile::tempdir().unwrap();
+    let owes_gap = || open(directory.path(), ROOMY, "a").unwrap().has_lost_state;
+    assert!(!owes_gap());
+    fs::write(directory.path().join("journal.db"), "").unwrap();
+    assert!(owes_gap() && owes_gap());
+    let gap = Record { r#type: RecordType::Gap, reason: "StateLost".into(), ..Record::default() };
+    commit(&mut open(directory.path(), ROOMY, "a").unwrap(), vec![Output::Record(Box::new(gap))], START);
+    assert!(!owes_gap());
 }

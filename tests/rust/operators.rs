@@ -84,7 +84,14 @@ fn kratix_promises_and_requests_of_any_kind() {
             Pending,
         ),
         ("Reconciled=Unknown/WorksPending, WorksSucceeded=Unknown/WorksPending", Pending, Pending),
-        ("Reconciled=Unknown/Unpaused", Pending, Pending),
+        ("Reconciled=Unknown/Unpaused, ConfigureWorkflowCompleted=False/ConfigureWorkflowFailed", Pending, Pending),
+        ("Reconciled=Unknown/PausedReconciliation, ConfigureWorkflowCompleted=False/ConfigureWorkflowFailed", Skipped, Skipped),
+        (
+            "Reconciled=Unknown/WorkflowPending, Available=False/PromiseUnavailable:Cannot fulfil resource requests",
+            Pending,
+            Pending,
+        ),
+        ("Available=True/PromiseAvailable, ConfigureWorkflowCompleted=False/ConfigureWorkflowFailed", Pending, Failed),
         ("Reconciled=Unknown/RequirementsNotFulfilled, RequirementsFulfilled=False/RequirementsNotAvailable", Pending, Pending),
         ("Reconciled=Unknown/PausedReconciliation, Available=False/PausedReconciliation", Skipped, Skipped),
         ("Reconciled=Unknown/WorkflowSuspended", Skipped, Skipped),
@@ -98,6 +105,12 @@ fn kratix_promises_and_requests_of_any_kind() {
     ];
     assert_rows("platform.kratix.io/v1alpha1", "Promise", &rows);
     assert_rows("marketplace.example.com/v1", "Redis", &rows);
+    assert_rows(
+        "platform.kratix.io/v1alpha1",
+        "Promise",
+        &[("Available=False/PromiseUnavailable:Cannot fulfil requests", Pending, Pending)],
+    );
+    assert_eq!(judge(&widget("a", json!({"message": "Pending"}))).status, Some(Pending));
 }
 
 #[test]

@@ -76,3 +76,13 @@ fn an_unreadable_object_is_reported_without_its_content() {
             && records.iter().any(Record::is_transition)
     );
 }
+
+#[test]
+fn a_secret_inside_another_object_is_hidden_too() {
+    let found = changes(
+        "",
+        widget("a", json!({})),
+        |secret| json!({"status": {"manifest": {"apiVersion": "v1", "data": {"k": secret}, "kind": "Secret"}}}),
+    );
+    assert_eq!(found, ["status.manifest.data.k=<redacted>"]);
+}

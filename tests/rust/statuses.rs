@@ -221,3 +221,56 @@ fn nothing_is_kept_of_what_is_long_gone() {
     }
     assert_eq!(world.pass(10.).pass(90_000.).rows.keys().collect::<Vec<_>>(), Vec::<&(i64, Key)>::new());
 }
+
+#[test]
+fn the_timeout_starts_when_a_patient_wait_ends() {
+    let mut world = World::new("");
+    world.add(object("v1", "PersistentVolumeClaim", "c", json!({"status": {"phase": "Pending"}}))).pass(900.);
+    world.patch("c", json!({"metadata": {"annotations": {"volume.kubernetes.io/selected-node": "n1"}}}));
+    assert_eq!(world.pass(590.).path("c"), [Pending]);
+    assert_eq!(world.pass(20.).path("c"), [Pending, Timeout]);
+}
+
+#[test]
+fn two_short_errors_far_apart_are_no_failure() {
+    let (mut world, error) = (World::new(""), conditions("Ready=False/ConnectionFailed"));
+    world
+        .add(widget("w", error.clone()))
+        .pass(5.)
+        .status("w", conditions("Ready=False/Installing"))
+        .pass(145.)
+        .status("w", error);
+    assert_eq!(world.pass(5.).path("w"), [Pending]);
+}
+
+#[test]
+fn a_run_that_is_given_a_new_generation_can_fail_again() {
+    let (mut world, run) = (World::new(""), |phase| json!({"phase": phase, "startTime": "2027-01-01T00:00:00Z"}));
+    world
+        .add(widget("w", run("Failed")))
+        .patch("w", json!({"spec": {"size": 2}}))
+        .status("w", run("Running"))
+        .status("w", run("Failed"));
+    assert_eq!(world.path("w"), [Failed, Pending, Failed]);
+}
+
+#[test]
+fn a_pod_that_relapses_must_prove_itself_for_ten_minutes() {
+    let mut world = settled("", json!({}));
+    let container = |state| json!({"status": {"containerStatuses": [{"name": "db", "restartCount": 3, "state": state}]}});
+    for seconds in [70., 200., 500., 610.] {
+        world.patch("db-1", container(json!({"waiting": {"reason": "CrashLoopBackOff"}}))).pass(20.);
+        world.patch("db-1", container(json!({"running": {}}))).pass(seconds);
+    }
+    assert_eq!(world.path("db-1"), [Successful, Failed, Successful, Failed, Successful]);
+}
+
+#[test]
+fn a_first_list_that_broke_off_leaves_no_ghost() {
+    let (mut world, ghost) = (World::new(""), widget("ghost", conditions("Ready=Unknown")));
+    world.signal(&ghost, Observation::ListStarted { reason: GapReason::ScopeChanged, absent_at: Option::None });
+    world.send(EventType::Listed, ghost.clone()).restart();
+    world.list(&ghost, Vec::new());
+    assert!(world.pass(900.).last(RecordType::Delete, "ghost").inferred && world.series(Metric::Objects).is_empty());
+    assert_eq!(world.last(RecordType::Gap, "").count, Some(1));
+}

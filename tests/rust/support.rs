@@ -231,12 +231,11 @@ pub fn records(output: &ProcessOutput) -> Vec<Record> {
 
 /// Each span's parent is there, and no id is used twice.
 pub fn assert_whole(spans: &[Span]) {
-    let ids: Set<_> = spans.iter().map(|span| (span.trace, span.id)).collect();
-    assert_eq!(ids.len(), spans.len(), "an id is used twice in {spans:#?}");
+    let mut by_id = Map::default();
     for span in spans {
-        assert!(
-            span.parent.is_none_or(|parent| ids.contains(&(span.trace, parent))) && span.start <= span.end,
-            "{span:#?} in {spans:#?}"
-        );
+        assert_eq!(by_id.insert((span.trace, span.id), span), None, "the id is also that of {span:?}");
+    }
+    for span in spans {
+        assert!(span.parent.is_none_or(|parent| by_id.contains_key(&(span.trace, parent))) && span.start <= span.end, "{span:?}");
     }
 }

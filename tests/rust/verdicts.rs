@@ -66,6 +66,9 @@ fn a_pause_and_a_stale_status_come_first() {
         merge(&mut object, rest);
         object
     };
+    let deleted =
+        json!({"metadata": {"generation": 2, "deletionTimestamp": "2027-01-01T00:00:00Z"}, "status": {"observedGeneration": 1}});
+    assert_verdict(with(deleted), Failed, "status.conditions[Stalled]");
     assert_verdict(with(json!({"spec": {"suspend": true}})), Skipped, "spec.suspend");
     assert_verdict(
         with(json!({"metadata": {"generation": 2}, "status": {"observedGeneration": "1"}})),

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use self::targets::Target;
 use super::{
-    check::{command_record, exit_code},
+    check::{command_record, exit_code, unless_unread},
     flags::{ConfigFile, Connection, Output},
 };
 use crate::{
@@ -76,7 +76,12 @@ impl Watchlist {
         let target_of = |group: &str, kind: &str, namespace: &str, name: &str| {
             self.targets.iter().position(|target| target.covers(group, kind, namespace, name))
         };
-        let existing = engine.survey(|id| target_of(&id.kind.group, &id.kind.name, &id.namespace, &id.name).is_some());
+        // What is to go is what was there at first, not a successor that takes its name.
+        let is_closed = self.goal == Goal::Delete && !self.latest.is_empty();
+        let existing = engine.survey(|id| {
+            target_of(&id.kind.group, &id.kind.name, &id.namespace, &id.name).is_some()
+                && (!is_closed || self.family.contains(&id.uid))
+        });
         self.family.extend(existing.iter().map(|record| record.uid.clone()));
         engine.add_owned(&mut self.family);
         let is_news = |record: &Record| {
@@ -133,7 +138,7 @@ impl Watchlist {
 
 impl Wait {
     pub async fn execute(self) -> anyhow::Result<ExitCode> {
-        let (mut config, mut interruption) = (self.config.load()?, pin!(super::interruption()?));
+        let mut config = self.config.load()?;
         let wishes = targets::wishes(&self.objects, &self.filename, self.selector.is_some())?;
         let cluster = self.connection.connect().await?;
         let discovery = Discovery::run(&cluster).await?;
@@ -149,18 +154,21 @@ impl Wait {
         let mut list = Watchlist { targets, goal: self.goal, latest: BTreeMap::new(), family: Set::default(), printer };
         list.printer.add(&Record::phase(action, Status::Started, command_record("started")));
 
-        let (started, mut records) = (Instant::now(), Vec::new());
+        let (started, mut records, mut interruption) = (Instant::now(), Vec::new(), pin!(super::interruption()?));
         let mut is_first = true;
         loop {
             let next_look = Instant::now() + REDRAW;
             // Read before delivering: a list is in the inbox before its watch counts as ready.
-            let mut is_listed = false;
+            let (mut is_listed, mut has_news) = (false, false);
             let gather = async {
                 while Instant::now() < next_look {
                     let _ = tokio::time::timeout_at(next_look, inbox.wait()).await;
                     is_listed = watches.are_ready();
                     engine.advance(clock::now());
-                    inbox.deliver(|stream, observation| engine.observe(stream, observation));
+                    inbox.deliver(|stream, observation| {
+                        has_news = true;
+                        engine.observe(stream, observation);
+                    });
                 }
             };
             tokio::select! {
@@ -178,7 +186,7 @@ impl Wait {
             }
             let can_see =
                 watches.lock().values().all(|watch| watch.state == WatchState::Watching || !is_target(&watch.group, &watch.kind));
-            if is_listed && can_see && (is_first || !records.is_empty()) {
+            if is_listed && can_see && (is_first || has_news || !records.is_empty()) {
                 is_first = false;
                 if list.update(&engine, &mut records) {
                     break;
@@ -190,7 +198,7 @@ impl Wait {
                 list.time_out(self.timeout);
                 break;
             }
-            list.printer.flush()?;
+            unless_unread(list.printer.flush())?;
         }
 
         let mut tally = Tally::default();
@@ -198,7 +206,7 @@ impl Wait {
         list.printer
             .add(&Record { result: tally.worst(), ..Record::phase(action, Status::Finished, command_record("finished")) });
         list.printer.add(&tally.summary(action, command_record("summary")));
-        list.printer.finish()?;
+        unless_unread(list.printer.finish())?;
         Ok(if is_first || tally.worst() == Some(Status::Pending) { ExitCode::FAILURE } else { exit_code(&tally) })
     }
 }

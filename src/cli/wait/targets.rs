@@ -72,7 +72,7 @@ pub fn wishes(arguments: &[String], files: &[PathBuf], has_selector: bool) -> an
     let is_kind_alone = |text: &str| !text.contains('/') || (has_selector && text.parse::<KindSpec>().is_ok());
     let wishes: Result<Vec<Wish>, String> = match arguments {
         [kinds] if is_kind_alone(kinds) => kinds.split(',').map(|kind| Ok(wish(kind.parse()?, None))).collect(),
-        [kind, names @ ..] if !kind.contains('/') => {
+        [kind, names @ ..] if !kind.contains('/') && !names.iter().any(|name| name.contains('/')) => {
             names.iter().map(|name| Ok(wish(kind.parse()?, Some(name.into())))).collect()
         }
         _ => arguments.iter().map(|text| kind_and_name(text).map(|(kind, name)| wish(kind, Some(name)))).collect(),

@@ -15,6 +15,8 @@ use crate::model::{self, Builtin, Confidence, DeletionReason, Identity, Time, cl
 
 /// Whoever sets `DisruptionTarget` deletes within moments. An older one is left from an attempt that failed.
 const FRESH_DISRUPTION: Duration = Duration::from_secs(5);
+/// The namespace controller waits five seconds before it begins.
+const NAMESPACE_DELAY: Duration = Duration::from_secs(4);
 /// A deletion that arrives this long after it was requested came in a burst, where times of arrival mean nothing.
 const LATE: Duration = Duration::from_secs(4);
 
@@ -24,6 +26,8 @@ pub struct Case<'a> {
     pub member: &'a Member,
     pub departure: &'a Departure,
     pub set: Option<&'a SetHistory>,
+    /// The set's pods, present and recent, this one included.
+    pub siblings: Vec<&'a Member>,
     pub blindness: Blindness,
     pub intent: Option<Intent<'a>>,
 }
@@ -32,19 +36,15 @@ impl<'a> Case<'a> {
     pub fn new(evidence: &'a Evidence, pod: &'a Identity, blindness: Blindness) -> Option<Self> {
         let member = evidence.members.get(&pod.uid)?;
         let (departure, set) = (member.departure.as_deref()?, evidence.sets.get(&member.set.uid));
-        let case = Self { evidence, pod, member, departure, set, blindness, intent: None };
+        let siblings =
+            evidence.members_of.get(&member.set.uid).into_iter().flatten().filter_map(|uid| evidence.members.get(uid)).collect();
+        let case = Self { evidence, pod, member, departure, set, siblings, blindness, intent: None };
         Some(Self { intent: case.find_intent(), ..case })
     }
 
     /// Where a change to an object of `kind` stands relative to the deletion.
     pub fn sequence(&self, kind: Builtin, mark: Mark) -> Sequence {
         self.evidence.order.compare(kind, mark, self.departure.mark)
-    }
-
-    /// The set's pods, present and recent, this one included.
-    pub fn siblings(&self) -> impl Iterator<Item = &'a Member> + use<'a> {
-        let evidence = self.evidence;
-        evidence.members_of.get(&self.member.set.uid).into_iter().flatten().filter_map(|uid| evidence.members.get(uid))
     }
 
     pub fn is_late(&self) -> bool {
@@ -84,8 +84,15 @@ impl<'a> Case<'a> {
         departure.disruption.as_ref().filter(is_fresh)
     }
 
+    /// Only the Eviction API passes on a grace period of its caller's.
     pub fn disrupted_by(&self, reason: &str) -> Option<&'a Disruption> {
-        self.disruption().filter(|disruption| disruption.reason == reason)
+        self.disruption()
+            .filter(|disruption| disruption.reason == reason && (reason.starts_with("Eviction") || !self.has_a_clients_grace()))
+    }
+
+    /// Whether the deletion followed the mark so closely that nobody else is likely to have come between.
+    pub fn follows_at_once(&self, disruption: &Disruption) -> bool {
+        !disruption.seen.is_listed && self.departure.mark.time.since(disruption.seen.time) <= SKEW
     }
 
     /// The states that the pod's node may have been in, newest first, and whether the first is sure to be the one.
@@ -129,8 +136,15 @@ impl<'a> Case<'a> {
         deleted.is_some_and(|mark| self.sequence(Builtin::Node, mark) != Sequence::After)
     }
 
-    /// When the pod's namespace began to terminate, if that was not after the deletion.
-    pub fn namespace_deletion(&self) -> Option<(Mark, Option<Time>)> {
+    /// When the pod's namespace began to terminate, if that was long enough before the deletion to have caused it.
+    pub fn namespace_deletion(&self) -> Option<Mark> {
+        let is_too_soon = |stated: Option<Time>| {
+            stated.zip(self.departure.requested_at).is_some_and(|(began, deleted)| deleted.since(began) < NAMESPACE_DELAY)
+        };
+        self.terminating_namespace().filter(|(_, stated)| !is_too_soon(*stated)).map(|(mark, _)| mark)
+    }
+
+    pub fn terminating_namespace(&self) -> Option<(Mark, Option<Time>)> {
         let namespace = self.evidence.namespaces.get(&self.pod.namespace)?;
         let born = self.member.stages.first()?.0;
         let former =
@@ -145,7 +159,8 @@ impl<'a> Case<'a> {
 
     /// The controller's Event for this very deletion. It has only the name, which the next pod takes over within moments.
     pub fn controller_note(&self) -> Option<&'a Note> {
-        let namesakes = self.siblings().filter(|other| other.name == self.member.name);
+        self.note(Topic::DeletedByController)?;
+        let namesakes = self.siblings.iter().filter(|other| other.ordinal == self.member.ordinal);
         let others: Vec<Mark> = namesakes
             .filter_map(|other| Some(other.departure.as_ref()?.mark))
             .filter(|mark| *mark != self.departure.mark)

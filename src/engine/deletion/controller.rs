@@ -8,7 +8,7 @@ use super::{
     Mark,
     case::Case,
     member::{Member, Stage},
-    order::{SKEW, Sequence},
+    order::Sequence,
     set::{SetHistory, Spec},
 };
 use crate::model::{Builtin, DeletionReason, Time};
@@ -156,14 +156,19 @@ impl<'a> Case<'a> {
     }
 
     pub fn pods_before(&self, mark: Mark) -> Pods<'a> {
-        let present = self.siblings().filter_map(|member| Some((member.ordinal?, (member, member.stage_before(mark)?))));
+        self.pods_among(&self.siblings, mark)
+    }
+
+    fn pods_among(&self, members: &[&'a Member], mark: Mark) -> Pods<'a> {
+        let present = members.iter().filter_map(|member| Some((member.ordinal?, (*member, member.stage_before(mark)?))));
         Pods { by_ordinal: present.collect(), now: self.departure.requested_at.unwrap_or(mark.time) }
     }
 
     /// Marks of changes to the set's pods before the deletion, newest first.
     fn changes(&self) -> impl Iterator<Item = Mark> {
         let deletion = self.departure.mark;
-        self.siblings()
+        self.siblings
+            .iter()
             .flat_map(|member| &member.stages)
             .map(|stage| stage.0)
             .filter(move |mark| *mark < deletion && !mark.is_listed)
@@ -187,16 +192,16 @@ impl<'a> Case<'a> {
         let (deletion, warm_up) = (self.departure.mark.time, Duration::from_secs(spec.min_ready_seconds.into()));
         // After `minReadySeconds` it wakes by a timer, up to a second late, which leaves a client time to get there first.
         let has_just_warmed_up = |(mark, stage): &(Mark, Stage)| {
-            !warm_up.is_zero()
-                && matches!(stage, Stage::Ready { .. })
-                && mark.time <= deletion
-                && deletion.since(mark.time) <= warm_up + 2 * SLOW_SYNC
+            matches!(stage, Stage::Ready { .. }) && mark.time <= deletion && deletion.since(mark.time) <= warm_up + 2 * SLOW_SYNC
         };
-        let was_prompted = self.changes().any(|change| deletion.since(change.time) <= PROMPT)
-            || (!spec.mark.is_listed && spec.mark.time.distance(deletion) <= SKEW);
-        was_prompted
-            && !self.siblings().flat_map(|member| &member.stages).any(has_just_warmed_up)
-            && set.syncs.iter().any(|sync| self.sequence(Builtin::StatefulSet, sync.0) == Sequence::After)
+        let Some((report, _)) = set.syncs.iter().find(|sync| self.sequence(Builtin::StatefulSet, sync.0) == Sequence::After)
+        else {
+            return false;
+        };
+        // The spec and the report that follows the deletion are on one watch, so no skew comes between them.
+        let was_prompted = (!spec.mark.is_listed && report.time.since(spec.mark.time) <= 2 * PROMPT)
+            || self.changes().any(|change| deletion.since(change.time) <= PROMPT);
+        was_prompted && (warm_up.is_zero() || !self.siblings.iter().flat_map(|member| &member.stages).any(has_just_warmed_up))
     }
 
     pub fn find_intent(&self) -> Option<Intent<'a>> {
@@ -214,7 +219,13 @@ impl<'a> Case<'a> {
         let due_in = |pods: &Pods, spec: &'a Spec| {
             if let Turn::Due(reason) = turn(set, spec, self.member, pods) { Some((reason, spec)) } else { None }
         };
-        let pods = self.pods_before(self.departure.mark);
+        // A parallel scale-down waits for no other pod, and may take thousands at once.
+        let waits_for_none =
+            |spec: &&Spec| spec.is_parallel && grounds(set, spec, self.member) == Turn::Due(DeletionReason::ScaleDown);
+        let pods = self.pods_among(
+            if specs.iter().all(waits_for_none) { std::slice::from_ref(&self.member) } else { &self.siblings },
+            self.departure.mark,
+        );
         let due: Vec<_> = specs.iter().filter_map(|spec| due_in(&pods, spec)).collect();
         if let Some(&(reason, spec)) = due.first() {
             let is_newest =

@@ -1,7 +1,5 @@
 //! The reasons, as rules in the order in which they are tried.
 
-use std::time::Duration;
-
 use super::{
     Explanation,
     case::Case,
@@ -12,7 +10,7 @@ use super::{
     order::Sequence,
     set::Edited,
 };
-use crate::model::{Builtin, DeletionReason::*};
+use crate::model::{Builtin, Confidence, DeletionReason::*};
 
 type Rule = fn(&Case) -> Option<Explanation>;
 
@@ -49,7 +47,10 @@ fn ended(case: &Case, reason: crate::model::DeletionReason, detail: &str) -> Exp
 }
 
 fn disrupted(case: &Case, disruption: &Disruption, explanation: Explanation) -> Explanation {
-    explanation.citing("Pod", &case.pod.name, DISRUPTION, &disruption.reason)
+    // The pod collector's mark ends the pod, so it does not matter who then deletes it.
+    let is_certain = case.follows_at_once(disruption) || case.departure.is_terminal;
+    let confidence = if is_certain { explanation.confidence } else { Confidence::Likely };
+    Explanation { confidence, ..explanation.citing("Pod", &case.pod.name, DISRUPTION, &disruption.reason) }
 }
 
 fn collected_from_lost_node(case: &Case) -> Option<Explanation> {
@@ -97,7 +98,10 @@ fn node_shut_down(case: &Case) -> Option<Explanation> {
 fn terminated(case: &Case) -> Option<Explanation> {
     let departure = case.departure;
     let cause = if departure.reason.is_empty() { String::new() } else { format!(" ({})", departure.reason) };
-    departure.is_terminal.then(|| {
+    // An ended pod can wait long for its turn, and go for another reason meanwhile.
+    let is_replaced =
+        departure.is_terminal && owner_deleted(case).or_else(|| namespace_deleted(case)).or_else(|| scaled_down(case)).is_none();
+    is_replaced.then(|| {
         ended(case, PodTerminated, &format!("it reached phase {}{cause}, so its controller replaced it", departure.phase))
     })
 }
@@ -172,7 +176,7 @@ fn owner_deleted(case: &Case) -> Option<Explanation> {
     let sequence = case.sequence(Builtin::StatefulSet, collecting);
     let is_by_namespace = case
         .namespace_deletion()
-        .is_some_and(|(namespace, _)| case.evidence.order.compare(Builtin::Namespace, namespace, collecting) != Sequence::After);
+        .is_some_and(|namespace| case.evidence.order.compare(Builtin::Namespace, namespace, collecting) != Sequence::After);
     let is_doubtful = sequence == Sequence::Unclear && case.intent.is_some();
     if sequence == Sequence::After || is_by_namespace || is_doubtful || case.has_a_clients_grace() {
         return None;
@@ -255,11 +259,8 @@ fn rolled(case: &Case) -> Option<Explanation> {
 }
 
 fn namespace_deleted(case: &Case) -> Option<Explanation> {
-    /// The namespace controller waits five seconds before it begins.
-    const HEAD_START: Duration = Duration::from_secs(4);
-    let (mark, stated) = case.namespace_deletion().filter(|_| !case.has_a_clients_grace())?;
-    let is_too_soon = stated.zip(case.departure.requested_at).is_some_and(|(began, deleted)| deleted.since(began) < HEAD_START);
-    let is_certain = case.sequence(Builtin::Namespace, mark) == Sequence::Before && !is_too_soon;
+    let mark = case.namespace_deletion().filter(|_| !case.has_a_clients_grace())?;
+    let is_certain = case.sequence(Builtin::Namespace, mark) == Sequence::Before;
     let name = &case.pod.namespace;
     Some(case.because(NamespaceDeleted, is_certain, format!("its namespace {name} was deleted")).citing(
         "Namespace",
@@ -329,6 +330,7 @@ fn deleted_directly(case: &Case) -> Option<Explanation> {
     let has_other_suspects = awaited.is_some()
         || departure.disruption.is_some()
         || case.blindness.namespaces
+        || case.terminating_namespace().is_some()
         || specs.iter().any(|spec| case.sequence(Builtin::StatefulSet, spec.mark) == Sequence::Unclear);
     let mut explanation = case.because(DirectDelete, case.has_a_clients_grace() || !has_other_suspects, detail).citing(
         "Pod",

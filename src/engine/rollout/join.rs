@@ -62,8 +62,11 @@ impl Engine {
 
     pub(in crate::engine) fn join_status(&mut self, uid: &Key, is_transition: bool, role: &str, detail: &Text) {
         if self.join(uid, is_transition.then_some(role)) {
+            let status =
+                |engine: &Self| engine.rollouts.participants.get(uid).and_then(|found| Some(found.state.as_ref()?.status));
+            let before = status(self);
             self.enter_state(uid, role, detail, None);
-            if is_transition {
+            if is_transition && status(self) != before {
                 self.failure_span(uid);
             }
         }
@@ -80,14 +83,17 @@ impl Engine {
 
     /// The object is gone, or no longer watched.
     pub(in crate::engine) fn leave_rollout(&mut self, uid: &Key) {
-        let Some(root) = self.rollouts.participants.get(uid).map(|participant| participant.root.clone()) else { return };
+        let Some(root) = self.rollouts.participants.get(uid).filter(|found| !found.has_left).map(|found| found.root.clone())
+        else {
+            return;
+        };
         let is_deleted = self.store.get(uid).is_some_and(|object| object.gone);
         let (status, reason) = if is_deleted { (Status::Successful, "Deleted") } else { (Status::Skipped, "NoLongerWatched") };
         self.set_state(uid, status, reason.into(), Text::default(), "left");
         let Some(roster) = self.rollouts.rosters.get_mut(&root) else { return };
         roster.unsettled.remove(uid);
         // An owner's span stays open for its objects'. The others go now, so that a long rollout holds only what exists.
-        let can_go = root != *uid && !self.store.has_children(uid);
+        let can_go = is_deleted && root != *uid && !self.store.has_children(uid);
         if let Some(mut rollout) = self.rollouts.open.get(&root).cloned()
             && let Some(mut participant) = self.rollouts.participants.get(uid).cloned()
         {
@@ -108,8 +114,9 @@ impl Engine {
 
     /// Makes the object and its owners take part in their rollout. If there is none, a `cause` opens one.
     fn join(&mut self, uid: &Key, cause: Option<&str>) -> bool {
-        if self.rollouts.participants.contains(uid) {
-            return true;
+        // One that comes back has been counted, and its spans have been sent.
+        if let Some(participant) = self.rollouts.participants.get(uid) {
+            return !participant.has_left;
         }
         let Some(object) = self.store.get(uid).filter(|_| !self.timers.is_set(Timer::Owner, uid)) else { return false };
         let mut line = self.store.chain(object);
@@ -118,8 +125,7 @@ impl Engine {
         // An owner that was adopted in mid-rollout stays in the rollout that it began in.
         let anchor = line.iter().rposition(|id| self.rollouts.participants.contains(&id.uid));
         if anchor.is_none() {
-            let is_told = object.reported || (object.ending.is_some() && self.reports_deletion(object));
-            let Some(cause) = cause.filter(|_| is_told) else { return false };
+            let Some(cause) = cause.filter(|_| object.is_told_of()) else { return false };
             let revision = object.revision.clone();
             self.open_rollout(&line[0], &[uid, &revision, cause], &revision, None);
             self.add_participant(&line[0], &line[0].uid, None);

@@ -173,11 +173,18 @@ impl<'de> Visitor<'de> for Value<'_, '_> {
         let start = packer.open(MAP);
         // As in `{name: password, value: …}`.
         let mut name_at = None;
+        // An object inside another may be a Secret. Its kind comes only after its data.
+        let mut is_manifest = false;
         while let Some(key) = map.next_key::<Text>()? {
             let field_start = packer.bytes.len();
             let is_name = is_item && parent == Exposure::Shown && matches!(key.as_str(), "name" | "key");
             let is_credential = |range: std::ops::Range<usize>| is_credential_key(super::Node(&packer.bytes[range]).text());
-            let inherited = if key == "value" && name_at.clone().is_some_and(is_credential) { Exposure::Hidden } else { parent };
+            is_manifest |= key == "apiVersion";
+            let inherited = match key.as_str() {
+                "value" if name_at.clone().is_some_and(is_credential) => Exposure::Hidden,
+                "data" | "binaryData" if is_manifest => Exposure::Sealed,
+                _ => parent,
+            };
             packer.string(&key);
             packer.fields.push(key);
             let value_start = packer.bytes.len();

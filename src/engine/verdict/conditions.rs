@@ -147,7 +147,7 @@ pub fn read(holder: Node, path: &str, view: View) -> Reading {
     let is_side_issue = fault.as_ref().is_some_and(|(condition, _)| condition.is_side_issue());
     let fault = fault.map(|(condition, state)| conditions.verdict(condition, state));
     let stale = || {
-        let summary = conditions.summary.filter(|_| !(view.status_is_newer && fault.is_some()))?;
+        let summary = conditions.summary.filter(|_| !((view.status_is_newer || view.is_deleting()) && fault.is_some()))?;
         view.unobserved(
             summary.node.get("observedGeneration"),
             &format!("{path}.conditions[{}].observedGeneration", summary.r#type),
@@ -195,8 +195,9 @@ impl<'a> Conditions<'a> {
 
     /// Once the thing itself is said to be well, only the other summaries can say otherwise.
     fn counts(&self, condition: &Condition) -> bool {
-        let is_well =
-            self.summary.is_some_and(|summary| summary.holds == Some(true) && (summary.is("Ready") || summary.is("Available")));
+        let says_so =
+            |summary: Condition| summary.is("Ready") || (summary.is("Available") && !tells_of_failure(condition.reason));
+        let is_well = self.summary.is_some_and(|summary| summary.holds == Some(true) && says_so(summary));
         !is_well || self.is_deleting || condition.summary_rank().is_some() || bare_type(condition.r#type).ends_with("Synced")
     }
 
@@ -221,7 +222,11 @@ impl<'a> Conditions<'a> {
         let has_given_up =
             |condition: &Condition| tells_of_failure(condition.reason) || tells_of_failure(condition.node.get("status").text());
         let activities = self.all.iter().filter(|(_, polarity)| *polarity == Polarity::Activity).map(|entry| entry.0);
-        let condition = (self.unmet().find(is_at_fault))
+        // A controller that sums up as paused, or as still at work, has left the other conditions from its last attempt.
+        let are_left_over = self
+            .summary
+            .is_some_and(|summary| summary.holds.is_none() && (summary.is("Reconciled") || tone(summary.reason) == Tone::Paused));
+        let condition = (self.unmet().filter(|_| !are_left_over).find(is_at_fault))
             .or_else(|| self.of(Polarity::Negative, Some(true)).find(is_raised))
             .or_else(|| activities.chain(self.summary.filter(|summary| summary.holds.is_none())).find(has_given_up))?;
         let state = match condition.reason {
@@ -265,7 +270,11 @@ impl<'a> Conditions<'a> {
             .or_else(|| {
                 self.of(Polarity::Activity, None).find(|found| found.is("Progressing") && found.node.get("status").exists())
             })
-            .or_else(|| self.unmet().find(|condition| condition.tone() == Tone::Busy))
+            .or_else(|| {
+                self.unmet()
+                    .chain(self.of(Polarity::Positive, None).filter(|found| self.counts(found)))
+                    .find(|found| found.tone() == Tone::Busy)
+            })
             .or_else(|| self.of(Polarity::Negative, Some(true)).next())?;
         Some(self.verdict(condition, State::Pending))
     }

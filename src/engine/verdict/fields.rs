@@ -58,6 +58,11 @@ pub fn phase(holder: Node, path: &str) -> Option<Verdict> {
     Some(Verdict { patient: is_running_once, finished: state == State::Failed && is_run(), ..verdict })
 }
 
+/// A message that is the one word Pending, as a controller writes it before it has anything to say.
+pub fn placeholder(holder: Node, path: &str) -> Option<Verdict> {
+    (holder.get("message").text() == "Pending").then(|| Verdict::new(State::Pending, "Pending", format!("{path}.message")))
+}
+
 /// A field such as `error` or `failureMessage` that is filled in.
 pub fn error(holder: Node, path: &str) -> Option<Verdict> {
     let (name, value) = holder.fields().find(|(name, value)| {

@@ -13,8 +13,9 @@ pub fn judge(view: View) -> Verdict {
     }
     // Controllers that sum up in Reconciled or Synced record a generation only once they have got through it.
     let is_failed_attempt = || {
+        let is_of_the_attempt = ["Reconciled]", "Synced]", "Completed]"].iter().any(|end| verdict.field.ends_with(end));
         let has_failed = |name| Condition::with(view.status, name, false).is_some();
-        verdict.is_fault() && (view.status_is_newer || has_failed("Reconciled") || has_failed("Synced"))
+        verdict.is_fault() && (view.status_is_newer || view.is_deleting() || is_of_the_attempt || has_failed("Synced"))
     };
     view.unobserved_status().filter(|_| verdict.state != State::Skipped && !is_failed_attempt()).unwrap_or(verdict)
 }
@@ -45,7 +46,10 @@ fn reported(view: View) -> Verdict {
 /// The verdict on the status, or on a part of it, if anything in it tells.
 fn part(holder: Node, path: &str, spec: Node, view: View, depth: usize) -> Option<Verdict> {
     let conditions = conditions::read(holder, path, view);
-    let phase = fields::phase(holder, path);
+    // A thing that is ready is not merely running on its way to a result.
+    let phase = fields::phase(holder, path).filter(|phase| !(phase.patient && conditions.is_vouched_for));
+    let phase =
+        phase.or_else(|| fields::placeholder(holder, path).filter(|_| !conditions.has_summary && conditions.stated.is_none()));
     let says = |verdict: &Option<Verdict>, state: State| verdict.as_ref().is_some_and(|verdict| verdict.state == state);
     let is_vouched_for = conditions.is_vouched_for || says(&phase, State::Successful);
 

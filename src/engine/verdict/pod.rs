@@ -6,8 +6,8 @@ use super::{Condition, State, Verdict, View};
 use crate::{engine::tree::Node, model::Time};
 
 /// The kubelet forgets a container's crashes once it has run this long.
-const BACKOFF_RESET: Duration = Duration::from_mins(10);
-const MIN_PROBATION: Duration = Duration::from_secs(30);
+pub const BACKOFF_RESET: Duration = Duration::from_mins(10);
+const MIN_PROBATION: Duration = Duration::from_mins(1);
 
 #[derive(Clone, Copy)]
 pub struct Container<'a> {
@@ -48,8 +48,9 @@ impl<'a> Container<'a> {
         let state = self.node.get("state");
         let (waiting, ended, name) = (state.get("waiting"), Exit(state.get("terminated")), self.name());
         let (reason, exit) = (waiting.get("reason").text(), self.last_exit());
-        // The kubelet can take its time to say CrashLoopBackOff; a third quick end in a row is the same thing.
-        let ends_again = ended.is_failure() && self.restarts() >= 2 && ended.run_time() < BACKOFF_RESET;
+        // The kubelet can take its time to say CrashLoopBackOff; it is backing off from a second quick crash in a row.
+        let is_crash = |exit: Exit| exit.is_failure() && !exit.reason().contains("Unknown");
+        let ends_again = is_crash(ended) && is_crash(self.previous_exit()) && ended.run_time() < BACKOFF_RESET;
         if reason == "CrashLoopBackOff" || ends_again {
             let reason = if exit.reason() == "OOMKilled" { "OOMKilled" } else { "CrashLoopBackOff" };
             let detail = format!("container {name} keeps crashing: {exit}, restart count {}", self.restarts());

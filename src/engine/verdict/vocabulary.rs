@@ -70,7 +70,7 @@ fn word_tone(word: &str) -> Tone {
         | "insufficient" | "violation" | "violations" | "violated" | "stuck" | "offline" | "disconnected" | "illegal" | "exhausted"
         | "duplicate" | "dead" | "killed" | "misplaced" | "warning" | "problem" | "problems" | "inaccessible" | "revoked" | "wrong"
         | "incorrect" | "impaired" | "inoperable" | "outage" | "deadlock" | "pressure" | "warn" | "orphaned" | "noncompliant"
-        | "fallback" | "unexpectedly" => Tone::Bad,
+        | "fallback" | "dangling" | "unexpectedly" => Tone::Bad,
 
         "paused" | "pause" | "suspended" | "hibernated" | "hibernation" | "hibernating" | "stopped" | "halted" | "skipped"
         | "sleeping" | "canceled" | "cancelled" | "unmanaged" => Tone::Paused,

@@ -90,18 +90,19 @@ pub fn story(subject: &Subject, own: &[Item], notable: &[Item]) -> String {
     sentences.join(" ").trim_end().to_owned()
 }
 
-pub fn nothing_known(query: &Query, other_namespace: Option<&str>, oldest: Option<Time>) -> String {
+pub fn nothing_known(query: &Query, namesake: Option<&Subject>, oldest: Option<Time>) -> String {
     let place = if query.namespace.is_empty() { String::new() } else { format!(" in namespace {}", query.namespace) };
     let period = query.since.map(|since| format!(" since {}", at(since))).unwrap_or_default();
-    let advice = match (other_namespace, oldest) {
-        (Some(namespace), _) => format!("There is one in namespace {namespace}: try -n {namespace}."),
+    let advice = match (namesake, oldest) {
+        (Some(Subject { object, latest }), _) if latest.namespace.is_empty() => format!("Did you mean {object}?"),
+        (Some(Subject { object, latest }), _) => format!("Did you mean {object} -n {}?", latest.namespace),
         (None, Some(oldest)) => format!(
             "The journal goes back to {}, and holds only what changed in the watched kinds; check the name and the config.",
             at(oldest)
         ),
         (None, None) => "The journal is empty: nothing has changed since kubewhy started.".into(),
     };
-    format!("No history of {}/{}{place}{period}. {advice}", query.kind, query.name)
+    format!("No history of {}{place}{period}. {advice}", format!("{}/{}", query.kind, query.name).trim_start_matches('/'))
 }
 
 pub fn overview(page: &Page, query: &Query) -> String {

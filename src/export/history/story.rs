@@ -1,9 +1,9 @@
 //! Gathers the records that make up one object's story: its own, those of what it owns, their causes, and gaps.
 
-use super::{Filter, Item, MAX_SCANNED, Page, answer};
+use super::{Filter, Item, MAX_LIMIT, MAX_SCANNED, Page, answer};
 use crate::{
     journal::{Lookup, NameKey, Reader, Tier},
-    model::{ObjectRef, Record, RecordType, Set, Time},
+    model::{ObjectRef, Record, RecordType, Set, Status, Time},
 };
 
 /// The object that a query names, by its latest record.
@@ -111,21 +111,53 @@ pub(super) fn tell(reader: &Reader, filter: &Filter) -> anyhow::Result<Page> {
     let namespace = filter.query.namespace.as_str();
     let scopes = if namespace.is_empty() { vec![None] } else { vec![Some(namespace), Some("")] };
     let Some(subject) = scopes.into_iter().find_map(|scope| find_subject(reader, filter, scope).transpose()).transpose()? else {
-        let elsewhere = find_subject(reader, filter, None)?.map(|subject| subject.latest.namespace);
+        let of_any_kind = Filter { kind: None, ..*filter };
+        let namesake =
+            find_subject(reader, filter, None).transpose().or_else(|| find_subject(reader, &of_any_kind, None).transpose());
         return Ok(Page {
-            answer: answer::nothing_known(filter.query, elsewhere.as_deref(), reader.oldest()?),
+            answer: answer::nothing_known(filter.query, namesake.transpose()?.as_ref(), reader.oldest()?),
             ..Page::default()
         });
     };
-    let family = |least_tier, before, limit| {
-        let (mut items, next) = gather(reader, filter, subject.family(least_tier), before, limit, |_| true)?;
+    // What an object in the middle of a family owns was reported in its own time, which may be long past.
+    let is_top = *subject.top() == subject.object;
+    let own = |least_tier, limit| {
+        let lookup = subject.lookup(&subject.object.name, subject.top().name != subject.object.name, least_tier);
+        gather(reader, filter, lookup, i64::MAX, limit, |record| subject.is_told_by(record)).map(|found| found.0)
+    };
+    let (latest, mut notable) = (own(Tier::Routine, 16)?, own(Tier::Notable, 16)?);
+    let is_over = latest
+        .first()
+        .filter(|item| !is_top && item.record.r#type == RecordType::Delete && item.record.status == Some(Status::Successful));
+    let end = is_over.map_or(i64::MAX, |item| item.seq + MAX_LIMIT as i64);
+    let family = |least_tier, before: i64, limit: usize| {
+        let reach = if is_top || subject.object.kind == "Pod" { limit } else { MAX_SCANNED };
+        let (mut items, next) = gather(reader, filter, subject.family(least_tier), before.min(end), reach, |_| true)?;
         subject.keep_family(&mut items);
+        let next = items.get(limit).map(|item| item.seq + 1).or(next);
+        items.truncate(limit);
         anyhow::Ok((items, next))
     };
     let (mut items, next) = family(Tier::Routine, filter.before, filter.limit)?;
-    let (notable, _) = family(Tier::Notable, i64::MAX, DEFAULT_NOTABLE)?;
-    let (own, _) = gather(reader, filter, subject.family(Tier::Routine), i64::MAX, 16, |record| subject.is_told_by(record))?;
-    let answer = answer::story(&subject, &own, &notable);
+    notable.extend(family(Tier::Notable, i64::MAX, 16)?.0.into_iter().filter(|item| !subject.is_told_by(&item.record)));
+    let mut answer = answer::story(&subject, &latest, &notable);
+    if namespace.is_empty() && !subject.latest.namespace.is_empty() {
+        let is_namesake = |record: &Record| record.object() == subject.object && record.namespace != subject.latest.namespace;
+        let lookup = Lookup {
+            keys: NameKey::new("", &subject.object.name).in_any_namespace(),
+            is_by_object: !is_top,
+            least_tier: Tier::Context,
+        };
+        if let Some(other) = gather(reader, filter, lookup, i64::MAX, 1, is_namesake)?.0.pop() {
+            answer += &format!(
+                " That is the one in namespace {}; there is another in {}.",
+                subject.latest.namespace, other.record.namespace
+            );
+        }
+    }
+    if items.is_empty() && filter.before == i64::MAX {
+        items = latest;
+    }
 
     items.extend(causes(reader, filter, &subject, &items)?);
     let start =
@@ -143,8 +175,6 @@ pub(super) fn tell(reader: &Reader, filter: &Filter) -> anyhow::Result<Page> {
     items.extend(gather(reader, filter, gaps, filter.before, 50, concerns_it)?.0);
     Ok(Page { answer, items, next })
 }
-
-const DEFAULT_NOTABLE: usize = 200;
 
 /// The changes to its owners that set off what happened to the subject: those of the same rollout, or that a deletion cites.
 fn causes(reader: &Reader, filter: &Filter, subject: &Subject, items: &[Item]) -> anyhow::Result<Vec<Item>> {

@@ -61,7 +61,7 @@ class Crd:
         return listed and Api().send("GET", self.path).status == 200
 
     def uninstall(self):
-        kubectl(f"delete crd {self.name} --ignore-not-found")
+        kubectl(f"delete crd {self.name} --ignore-not-found --timeout 1m")
 
     def create(self, name, status=None, spec=None, **metadata):
         body = {"apiVersion": self.api_version, "kind": self.kind, "metadata": {"name": name, **metadata}, "spec": spec or {}}
