@@ -8,7 +8,7 @@ from kube import Json
 TYPES = {"pods": {"apiVersion": "v1", "kind": "Pod"}, "widgets": {"apiVersion": "lab.example.com/v1", "kind": "Widget"}}
 LONG_AGO = "2025-01-01T00:00:00Z"
 SCHEMA = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-WIDGET_CRD = {
+WIDGET_CRD: Json = {
     "apiVersion": "apiextensions.k8s.io/v1",
     "kind": "CustomResourceDefinition",
     "metadata": {"name": "widgets.lab.example.com"},

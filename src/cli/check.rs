@@ -62,6 +62,9 @@ impl Check {
                 let record = snapshots.judge(&object, now).map_err(|error| error.to_string())?;
                 record.status.into_iter().for_each(|status| tally.add(status));
                 printer.add(&record);
+                if tally.total().is_multiple_of(1000) {
+                    unless_unread(printer.flush()).map_err(|error| error.to_string())?;
+                }
                 Ok(())
             });
             errors.extend(unread.into_iter().map(|error| format!("{} {error}", file.display())));

@@ -5,9 +5,10 @@ use std::{borrow::Cow, sync::LazyLock};
 use regex::Regex;
 use siphasher::sip::SipHasher13;
 
+use super::tree::WORDS;
 use crate::{
     config::Rules,
-    model::{Builtin, Text},
+    model::{Builtin, Map, Text},
 };
 
 pub const REDACTED: &str = "<redacted>";
@@ -109,6 +110,11 @@ fn pattern(source: &str) -> Regex {
 }
 
 pub fn is_credential_key(name: &str) -> bool {
+    static COMMON: LazyLock<Map<&str, bool>> = LazyLock::new(|| WORDS.iter().map(|word| (*word, looks_like_credential_key(word))).collect());
+    COMMON.get(name).copied().unwrap_or_else(|| looks_like_credential_key(name))
+}
+
+fn looks_like_credential_key(name: &str) -> bool {
     static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"(?i-u)passw|passphrase|secret|token|credential|kubeconfig|authorization|cookie|connection[-_]?(str|details|info)",
@@ -138,7 +144,9 @@ pub fn scrub(text: &str) -> Cow<'_, str> {
             r"|(?-u:\b)(?:A[KS]IA[A-Z0-9]{16}|pul-[0-9a-f]{40}|sk-(?:[a-z]+-)?[A-Za-z0-9]{20}[-_A-Za-z0-9]*)",
         ))
     });
-    if CREDENTIAL.is_match(text) { CREDENTIAL.replace_all(text, "$1$3$5$7$8$9$10<redacted>$2$4$6") } else { text.into() }
+    // Timestamps are the commonest text by far.
+    let is_time = text.len() == 20 && text.bytes().all(|byte| byte.is_ascii_digit() || b"-T:Z".contains(&byte));
+    if !is_time && CREDENTIAL.is_match(text) { CREDENTIAL.replace_all(text, "$1$3$5$7$8$9$10<redacted>$2$4$6") } else { text.into() }
 }
 
 #[cfg(test)]

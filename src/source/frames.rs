@@ -1,5 +1,9 @@
 //! Cuts a stream of JSON into its objects without parsing them, so that no more than one is held at a time.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
 use super::MAX_OBJECT_BYTES;
 
 #[derive(Debug, PartialEq)]
@@ -84,6 +88,12 @@ impl Framer {
                 at += memchr::memchr3(b'"', b'\\', b'\n', &chunk[at..]).unwrap_or(chunk.len() - at);
                 continue;
             }
+            if let Some(line) = self.whole_line(&chunk[at..]) {
+                self.append(line);
+                frames.extend(self.partial.take());
+                (at, self.line) = (at + line.len() + 1, self.line + 1);
+                continue;
+            }
             // Nothing nested starts a line, so this begins anew after a line that was cut off.
             let was_at_line_start = std::mem::replace(&mut self.at_line_start, byte == b'\n');
             if was_at_line_start && byte == b'{' && self.layout == Layout::Sequence && self.partial.is_some() {
@@ -113,6 +123,16 @@ impl Framer {
         if self.partial.is_some() {
             self.append(&chunk[start..]);
         }
+    }
+
+    /// Most recordings have one object to a line, and then the line's end is all that need be found.
+    fn whole_line<'a>(&self, rest: &'a [u8]) -> Option<&'a [u8]> {
+        static SEAM: LazyLock<Finder> = LazyLock::new(|| Finder::new("}{"));
+        if self.layout != Layout::Sequence || self.partial.is_some() || !self.at_line_start || rest.first() != Some(&b'{') {
+            return None;
+        }
+        let (line, after) = rest.split_at(memchr::memchr(b'\n', rest)?);
+        (line.trim_ascii_end().ends_with(b"}") && after.starts_with(b"\n{") && SEAM.find(line).is_none()).then_some(line)
     }
 
     fn track(&mut self, byte: u8) {

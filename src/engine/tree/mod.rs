@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use pack::Packer;
+pub use words::WORDS;
 
 use super::privacy::{Digest, REDACTED};
 use crate::model::{Path, Step, TRUNCATED, Text, clip};

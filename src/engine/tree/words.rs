@@ -7,7 +7,7 @@ use crate::model::Map;
 
 /// Stored trees refer to these by position: add at the end only.
 #[rustfmt::skip]
-const WORDS: &[&str] = &[
+pub const WORDS: &[&str] = &[
     "name", "type", "status", "reason", "message", "True", "False", "Unknown", "conditions", "lastTransitionTime",
     "lastUpdateTime", "lastHeartbeatTime", "lastProbeTime", "observedGeneration", "phase", "state", "metadata", "labels",
     "annotations", "spec", "template", "selector", "matchLabels", "matchExpressions", "key", "value", "values", "operator",
