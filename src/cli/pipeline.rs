@@ -21,11 +21,12 @@ use crate::{
     server::{self, probes::Health},
 };
 
-pub const COMMIT_INTERVAL: Duration = Duration::from_millis(100);
+/// The inbox delivers in turns, so a busy journal commits after every second one.
+const COMMIT_INTERVAL: Duration = Duration::from_millis(120);
 /// Even with nothing new, so that sink positions are stored and old records go.
-pub const IDLE_COMMIT_INTERVAL: Duration = Duration::from_secs(1);
+const IDLE_COMMIT_INTERVAL: Duration = Duration::from_secs(1);
 /// Records and rows. A larger batch is committed at once, which bounds memory during a list.
-const FULL_BATCH: usize = 1000;
+const FULL_BATCH: usize = 500;
 /// How long to wait at the end for a sink that makes no progress.
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -60,12 +61,13 @@ impl Pipeline {
                 will_resume: location.is_durable,
             };
             let mut engine = Engine::new(config.clone(), options);
-            journal.load_state(|table, key, value| engine.load(table, key, value))?;
+            journal.load_state(|changes| engine.load(changes))?;
             Ok(engine)
         })?;
         engine.resume(start);
 
         let progress = journal.progress.clone();
+        progress.update_series(engine.series().map(|(key, series)| (key, Some(series))));
         let feed = |index: usize| Feed::new(progress.clone(), progress.cursors[index].clone(), leadership.clone());
         let stdout = Stdout::start(feed(0)?, Printer::new(output.output.format, true))?;
         for (index, settings) in exporters.into_iter().enumerate() {
@@ -83,7 +85,7 @@ impl Pipeline {
         server::serve(
             listener,
             server::probes::router(Health { progress: self.progress.clone(), watches, leadership: self.leadership.clone() }),
-        );
+        )?;
         let usual = SocketAddr::from(([127, 0, 0, 1], server::history::PORT));
         let listener = match server::bind(listeners.history_listen.unwrap_or(usual), "--history-listen").await {
             Err(_) if listeners.history_listen.is_none() => {
@@ -92,7 +94,7 @@ impl Pipeline {
             listener => listener?,
         };
         let address = listener.local_addr()?;
-        server::serve(listener, server::history::router(self.progress.directory.clone()));
+        server::serve(listener, server::history::router(self.progress.directory.clone()))?;
         Ok(address)
     }
 

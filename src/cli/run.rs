@@ -123,7 +123,7 @@ impl Run {
 async fn follow(pipeline: &mut Pipeline, inbox: &mut Inbox) -> anyhow::Result<()> {
     while !pipeline.stdout.has_ended() {
         let patience = pipeline.time_to_commit().min(pipeline.engine.next_wake().since(clock::now()));
-        let _ = timeout(patience, inbox.wait()).await;
+        inbox.wait(patience).await;
         pipeline.engine.advance(clock::now());
         inbox.deliver(|stream, observation| pipeline.engine.observe(stream, observation));
         pipeline.commit_if_due().await?;

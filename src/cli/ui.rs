@@ -26,7 +26,7 @@ impl Ui {
         let address = listener.local_addr()?;
         match history {
             History::Directory(directory) => {
-                Reader::open(&directory).map(|_| server::serve(listener, server::history::router(directory)))?
+                Reader::open(&directory).and_then(|_| Ok(server::serve(listener, server::history::router(directory))?))?
             }
             History::Daemon(daemon) => daemon.forward(listener).await?,
         }

@@ -16,6 +16,7 @@ mod report;
 mod rollout;
 mod snapshot;
 mod standing;
+mod storage;
 mod store;
 mod streams;
 mod survey;
@@ -30,15 +31,12 @@ use std::{sync::Arc, time::Duration};
 pub use ids::record as record_id;
 pub use privacy::HashKey;
 pub use snapshot::Snapshots;
-pub use table::DecodeError;
+pub use storage::DecodeError;
 
-use self::{
-    table::Persistent,
-    timers::{Timer, Timers},
-};
+use self::timers::{Timer, Timers};
 use crate::{
     config::Config,
-    model::{Batch, Key, Metric, Output, Record, TableId, Time},
+    model::{Key, Metric, Output, Record, Time},
 };
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
@@ -53,7 +51,7 @@ pub struct Options {
     pub verbose: bool,
     /// There was earlier state, but it could not be used.
     pub state_was_lost: bool,
-    /// A later run may load the state. Otherwise batches hold only the series.
+    /// A later run may load the state. Otherwise batches leave it out.
     pub will_resume: bool,
 }
 
@@ -72,6 +70,7 @@ pub struct Engine {
     triggers: trigger::Triggers,
     hot_loops: churn::HotLoops,
     outputs: Vec<Output>,
+    storage: storage::Storage,
 }
 
 impl Engine {
@@ -91,36 +90,14 @@ impl Engine {
             triggers: Default::default(),
             hot_loops: Default::default(),
             outputs: Vec::new(),
+            storage: Default::default(),
         }
-    }
-
-    fn tables(&mut self) -> [(TableId, &mut dyn Persistent); 10] {
-        [
-            (TableId::Streams, &mut self.streams.positions),
-            (TableId::Series, &mut self.metrics.series),
-            (TableId::Objects, &mut self.store.objects),
-            (TableId::Rollouts, &mut self.rollouts.open),
-            (TableId::Participants, &mut self.rollouts.participants),
-            (TableId::Sets, &mut self.evidence.sets),
-            (TableId::Members, &mut self.evidence.members),
-            (TableId::Nodes, &mut self.evidence.nodes),
-            (TableId::Namespaces, &mut self.evidence.namespaces),
-            (TableId::Notes, &mut self.evidence.notes),
-        ]
-    }
-
-    /// Takes one row of earlier state. Call `resume` after the last.
-    pub fn load(&mut self, table: i64, key: &str, value: &[u8]) -> Result<(), DecodeError> {
-        if table == TableId::Objects as i64 {
-            self.store.restore(rmp_serde::from_slice(value)?);
-            return Ok(());
-        }
-        self.tables().into_iter().find(|(id, _)| *id as i64 == table).map_or(Ok(()), |(_, table)| table.load(key, value))
     }
 
     /// Rebuilds all that follows from the loaded state.
     pub fn resume(&mut self, now: Time) {
         self.now = now;
+        self.finish_loading();
         self.streams.resume(&self.config);
         self.evidence.resume();
         self.metrics.recount();
@@ -191,21 +168,6 @@ impl Engine {
     /// The latest time by which `advance` should be called again.
     pub fn next_wake(&self) -> Time {
         self.timers.next().unwrap_or(Time::MAX).min(self.next_sweep)
-    }
-
-    /// How many records and rows the next batch would hold.
-    pub fn batch_size(&mut self) -> usize {
-        self.outputs.len() + self.tables().iter().map(|(_, table)| table.changes()).sum::<usize>()
-    }
-
-    /// The records since the last batch, and the state that goes with them.
-    pub fn take_batch(&mut self) -> Batch {
-        let mut batch = Batch { outputs: std::mem::take(&mut self.outputs), rows: Vec::new() };
-        let will_resume = self.options.will_resume;
-        for (id, table) in self.tables() {
-            if will_resume || id == TableId::Series { table.take_changes(id, &mut batch.rows) } else { table.drop_changes() }
-        }
-        batch
     }
 
     fn emit(&mut self, record: Record) {

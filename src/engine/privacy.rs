@@ -110,7 +110,8 @@ fn pattern(source: &str) -> Regex {
 }
 
 pub fn is_credential_key(name: &str) -> bool {
-    static COMMON: LazyLock<Map<&str, bool>> = LazyLock::new(|| WORDS.iter().map(|word| (*word, looks_like_credential_key(word))).collect());
+    static COMMON: LazyLock<Map<&str, bool>> =
+        LazyLock::new(|| WORDS.iter().map(|word| (*word, looks_like_credential_key(word))).collect());
     COMMON.get(name).copied().unwrap_or_else(|| looks_like_credential_key(name))
 }
 
@@ -146,7 +147,11 @@ pub fn scrub(text: &str) -> Cow<'_, str> {
     });
     // Timestamps are the commonest text by far.
     let is_time = text.len() == 20 && text.bytes().all(|byte| byte.is_ascii_digit() || b"-T:Z".contains(&byte));
-    if !is_time && CREDENTIAL.is_match(text) { CREDENTIAL.replace_all(text, "$1$3$5$7$8$9$10<redacted>$2$4$6") } else { text.into() }
+    if !is_time && CREDENTIAL.is_match(text) {
+        CREDENTIAL.replace_all(text, "$1$3$5$7$8$9$10<redacted>$2$4$6")
+    } else {
+        text.into()
+    }
 }
 
 #[cfg(test)]

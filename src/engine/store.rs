@@ -104,9 +104,12 @@ impl Store {
         self.objects.insert(object.id.uid.clone(), object);
     }
 
-    pub fn restore(&mut self, object: Box<Object>) {
+    /// Returns its UID.
+    pub fn restore(&mut self, object: Box<Object>) -> Key {
+        let uid = object.id.uid.clone();
         self.index(&object, true);
-        self.objects.restore(object.id.uid.clone(), object);
+        self.objects.restore(uid.clone(), object);
+        uid
     }
 
     pub fn remove(&mut self, uid: &str) -> Option<Box<Object>> {

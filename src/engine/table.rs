@@ -1,8 +1,6 @@
 //! A map that remembers which of its rows the journal has not seen yet.
 
-use serde::{Serialize, de::DeserializeOwned};
-
-use crate::model::{Key, Map, Row, TableId};
+use crate::model::{Key, Map};
 
 pub struct Table<V> {
     rows: Map<Key, V>,
@@ -25,7 +23,7 @@ impl<V> Table<V> {
         self.rows.contains_key(key)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&Key, &V)> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Key, &V)> {
         self.rows.iter()
     }
 
@@ -72,40 +70,13 @@ impl<V> Table<V> {
     pub fn restore(&mut self, key: Key, value: V) {
         self.rows.insert(key, value);
     }
-}
 
-pub type DecodeError = rmp_serde::decode::Error;
-
-/// What the engine does to all of its tables alike. Rows are MessagePack arrays, so a field can be added at the end of a
-/// struct, with `#[serde(default)]`, in the same format version.
-pub trait Persistent {
-    fn load(&mut self, key: &str, bytes: &[u8]) -> Result<(), DecodeError>;
-    fn take_changes(&mut self, table: TableId, rows: &mut Vec<Row>);
-    fn drop_changes(&mut self);
-    fn changes(&self) -> usize;
-}
-
-impl<V: Serialize + DeserializeOwned> Persistent for Table<V> {
-    fn load(&mut self, key: &str, bytes: &[u8]) -> Result<(), DecodeError> {
-        self.restore(key.into(), rmp_serde::from_slice(bytes)?);
-        Ok(())
+    /// The rows that changed since `forget_changes`; None for one that was removed.
+    pub fn changes(&self) -> impl ExactSizeIterator<Item = (&Key, Option<&V>)> {
+        self.changed.keys().map(|key| (key, self.rows.get(key)))
     }
 
-    fn take_changes(&mut self, table: TableId, rows: &mut Vec<Row>) {
-        let mut buffer = Vec::new();
-        for (key, _) in self.changed.drain() {
-            buffer.clear();
-            let value =
-                self.rows.get(&key).and_then(|value| rmp_serde::encode::write(&mut buffer, value).ok()).map(|()| buffer.clone());
-            rows.push(Row { table, key, value });
-        }
-    }
-
-    fn drop_changes(&mut self) {
+    pub fn forget_changes(&mut self) {
         self.changed.clear();
-    }
-
-    fn changes(&self) -> usize {
-        self.changed.len()
     }
 }

@@ -8,7 +8,7 @@ use prometheus::{
 
 use super::election::Leadership;
 use crate::{
-    journal::{Progress, Reader},
+    journal::Progress,
     model::{Metric, MetricType, Series, WatchState, Watches},
 };
 
@@ -85,14 +85,13 @@ fn histogram(series: &Series) -> proto::Histogram {
     })
 }
 
-/// This blocks on the journal.
-pub fn render(reader: &Reader, progress: &Progress, watches: &Watches, leadership: &Leadership) -> anyhow::Result<String> {
+pub fn render(progress: &Progress, watches: &Watches, leadership: &Leadership) -> String {
     let mut exposition = Exposition::default();
-    reader.each_series(|key, series| {
-        if let Some((metric, values)) = Metric::split_key(key) {
+    for (key, series) in progress.series() {
+        if let Some((metric, values)) = Metric::split_key(&key) {
             exposition.add(metric, values, &series);
         }
-    })?;
+    }
 
     let watches: Vec<_> = watches.lock().values().cloned().collect();
     for watch in &watches {
@@ -121,5 +120,5 @@ pub fn render(reader: &Reader, progress: &Progress, watches: &Watches, leadershi
     exposition.close_family();
     #[cfg(target_os = "linux")]
     exposition.encode(&prometheus::process_collector::ProcessCollector::for_self().collect());
-    Ok(exposition.text)
+    exposition.text
 }

@@ -2,17 +2,20 @@
 //! go in together or not at all, which is what makes a restart exact.
 
 mod directory;
+mod names;
 mod progress;
 mod reader;
 mod retention;
 mod schema;
+mod state;
 mod writer;
 
 pub use directory::Location;
+pub use names::NameKey;
 pub use progress::{Checkpoint, Cursor, Progress, Sink};
 pub use reader::{Entry, Lookup, Reader};
 pub use retention::Retention;
-pub use schema::{NameKey, Tier};
+pub use schema::Tier;
 pub use writer::{Commit, Journal};
 
 /// Why a journal cannot be used as it is.

@@ -12,7 +12,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use crate::model::{Text, Time};
+use crate::model::{Key, Series, Text, Time};
 
 const MAX_CHECKPOINTS: usize = 300;
 
@@ -103,11 +103,33 @@ pub struct Progress {
     pub directory: PathBuf,
     pub cursors: Vec<Arc<Cursor>>,
     pub condition: watch::Sender<Condition>,
+    /// As committed, so that no scrape sees a count that a crash could take back.
+    pub(super) series: Mutex<BTreeMap<Key, Series>>,
 }
 
 impl Progress {
     pub fn head(&self) -> i64 {
         self.condition.borrow().head
+    }
+
+    /// In the order of their keys, so that a metric's series come together.
+    pub fn series(&self) -> Vec<(Key, Series)> {
+        self.series
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+            .map(|(key, series)| (key.clone(), series.clone()))
+            .collect()
+    }
+
+    pub fn update_series(&self, changes: impl Iterator<Item = (Key, Option<Series>)>) {
+        let mut all = self.series.lock().unwrap_or_else(PoisonError::into_inner);
+        for (key, series) in changes {
+            match series {
+                Some(series) => all.insert(key, series),
+                None => all.remove(&key),
+            };
+        }
     }
 
     pub fn backlog(&self, cursor: &Cursor) -> i64 {

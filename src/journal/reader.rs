@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use rusqlite::{Connection, OpenFlags, params};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
 
 use super::{
     NameKey, Sink, Tier,
     directory::{DATABASE, mark_corrupt},
-    schema::{self, BUCKET_BITS},
+    names::{self, BUCKET_BITS},
+    schema,
     writer::is_corruption,
 };
-use crate::model::{Series, TableId, Time};
+use crate::model::Time;
 
 /// Bounds on one read for a sink. The bytes keep an OTLP request under the 4 MiB that collectors take.
 const MAX_ENTRIES: usize = 2048;
@@ -91,33 +92,28 @@ impl Reader {
         }
     }
 
-    /// In the order of their keys, so that a metric's series come together.
-    pub fn each_series(&self, mut visit: impl FnMut(&str, Series)) -> anyhow::Result<()> {
-        let mut statement = self.connection.prepare("SELECT key, value FROM state WHERE tbl = ?1 ORDER BY key")?;
-        let mut rows = statement.query([TableId::Series as i64])?;
-        while let Some(row) = rows.next()? {
-            visit(row.get_ref(0)?.as_str()?, rmp_serde::from_slice(row.get_ref(1)?.as_blob()?)?);
-        }
-        Ok(())
-    }
-
     /// Visits matching records before `before`, newest first, for as long as `visit` says to go on.
     pub fn look_up(&self, lookup: Lookup, before: i64, mut visit: impl FnMut(Entry) -> bool) -> rusqlite::Result<()> {
+        // One snapshot, so that the writer cannot fill the last bucket between two queries.
+        let _snapshot = self.connection.unchecked_transaction()?;
         let bounds = "SELECT ifnull((SELECT min(seq) FROM records), 1), ifnull((SELECT max(seq) FROM records), 0)";
         let (first, last): (i64, i64) = self.connection.query_one(bounds, [], |row| row.try_into())?;
-        let column = if lookup.is_by_object { "object" } else { "owner" };
-        let mut in_bucket = self.connection.prepare_cached(&format!(
-            "SELECT seq FROM records INDEXED BY by_{column} WHERE seq >> {BUCKET_BITS} = ?1 AND {column} BETWEEN ?2 AND ?3 AND tier >= ?4"
-        ))?;
+        let indexed = "SELECT seq FROM names WHERE bucket = ?1 AND is_of_object = ?2 AND key BETWEEN ?3 AND ?4 AND tier >= ?5";
+        let unindexed = "SELECT seq FROM records WHERE seq >= ?1 AND iif(?2, object, owner) BETWEEN ?3 AND ?4 AND tier >= ?5";
         let mut by_seq = self.connection.prepare_cached("SELECT seq, time, body FROM records WHERE seq = ?1")?;
-        // One snapshot, so that retention cannot take a row between the two queries.
-        let _snapshot = self.connection.unchecked_transaction()?;
         for bucket in (first >> BUCKET_BITS..=last.min(before) >> BUCKET_BITS).rev() {
-            let parameters = [bucket, lookup.keys.0.0, lookup.keys.1.0, lookup.least_tier as i64];
-            let mut found = in_bucket.query_map(parameters, |row| row.get(0))?.collect::<Result<Vec<i64>, _>>()?;
+            let (query, place) =
+                if bucket == last >> BUCKET_BITS { (unindexed, names::span(bucket).0) } else { (indexed, bucket) };
+            let parameters = [place, lookup.is_by_object.into(), lookup.keys.0.0, lookup.keys.1.0, lookup.least_tier as i64];
+            let mut found = self
+                .connection
+                .prepare_cached(query)?
+                .query_map(parameters, |row| row.get(0))?
+                .collect::<Result<Vec<i64>, _>>()?;
             found.sort_unstable();
             for seq in found.into_iter().rev().filter(|seq| *seq < before) {
-                if !visit(by_seq.query_one([seq], entry)?) {
+                // The index can outlast a record.
+                if by_seq.query_one([seq], entry).optional()?.is_some_and(|found| !visit(found)) {
                     return Ok(());
                 }
             }

@@ -1,12 +1,13 @@
 //! Drops old records, a slice with each commit, keeping longest what people come looking for.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::{Cursor, Sink, Tier};
+use super::{Cursor, Sink, Tier, names};
 use crate::model::Time;
 
+pub const PAGE_BYTES: i64 = 4096;
 const SLICE: i64 = 64;
 /// Beyond the number of entries that a commit adds, so that a backlog of old ones shrinks.
 const EXTRA_PER_COMMIT: usize = 1024;
@@ -15,6 +16,7 @@ const TYPICAL_ENTRY_BYTES: u64 = 600;
 #[derive(Clone, Copy, Debug)]
 pub struct Retention {
     pub age: Duration,
+    /// Of the records. The state of objects comes on top.
     pub bytes: u64,
 }
 
@@ -22,8 +24,8 @@ pub struct Retention {
 #[derive(Clone, Default)]
 pub struct Ledger {
     pub head: i64,
-    /// Of the bodies alone.
-    pub body_bytes: i64,
+    /// For each bucket of the name index, how many of its records have gone since it was purged.
+    thinned: BTreeMap<i64, usize>,
     /// For each tier, the sequence number up to which it is empty.
     swept: [i64; 4],
     /// For each sink, how many of its entries this commit dropped before it had them.
@@ -31,8 +33,8 @@ pub struct Ledger {
 }
 
 pub fn bytes_in_use(connection: &Connection) -> rusqlite::Result<u64> {
-    let pragma = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i64>(0));
-    Ok(((pragma("page_count")? - pragma("freelist_count")?) * pragma("page_size")?).unsigned_abs())
+    let pragma = |statement| connection.prepare_cached(statement)?.query_one([], |row| row.get::<_, i64>(0));
+    Ok(((pragma("PRAGMA page_count")? - pragma("PRAGMA freelist_count")?) * PAGE_BYTES).unsigned_abs())
 }
 
 pub fn oldest(connection: &Connection) -> rusqlite::Result<Option<Time>> {
@@ -43,8 +45,8 @@ pub fn oldest(connection: &Connection) -> rusqlite::Result<Option<Time>> {
 }
 
 impl Ledger {
-    pub fn new(head: i64, body_bytes: i64) -> Self {
-        Self { head, body_bytes, ..Self::default() }
+    pub fn new(head: i64) -> Self {
+        Self { head, ..Self::default() }
     }
 
     pub fn trim(
@@ -52,7 +54,7 @@ impl Ledger {
         connection: &Connection,
         limits: Retention,
         cursors: &[Arc<Cursor>],
-        added: usize,
+        (added, state_bytes): (usize, u64),
         now: Time,
     ) -> rusqlite::Result<()> {
         self.expired = vec![0; cursors.len()];
@@ -69,14 +71,15 @@ impl Ledger {
                 dropped => allowance = allowance.saturating_sub(dropped),
             }
         }
-        // However large the object state grows, records keep a quarter of the room.
-        while allowance > 0 && self.body_bytes.unsigned_abs() > limits.bytes / 4 && bytes_in_use(connection)? > limits.bytes {
+        while allowance > 0 && bytes_in_use(connection)?.saturating_sub(state_bytes) > limits.bytes {
             match self.drop_least_needed(connection, reach, cursors)? {
                 0 => break,
                 dropped => allowance = allowance.saturating_sub(dropped),
             }
         }
-        Ok(())
+        let is_spread_thin = self.thinned.len() > 8;
+        let mut due = self.thinned.extract_if(.., |_, dropped| is_spread_thin || *dropped >= 1024);
+        due.try_for_each(|(bucket, _)| names::purge(connection, bucket))
     }
 
     fn drop_least_needed(&mut self, connection: &Connection, reach: i64, cursors: &[Arc<Cursor>]) -> rusqlite::Result<usize> {
@@ -101,10 +104,10 @@ impl Ledger {
         statement: &str,
         parameters: impl rusqlite::Params,
     ) -> rusqlite::Result<Vec<i64>> {
-        let mut statement = connection.prepare_cached(&format!("{statement} RETURNING seq, tier, octet_length(body)"))?;
+        let mut statement = connection.prepare_cached(&format!("{statement} RETURNING seq, tier"))?;
         let dropped = statement.query_map(parameters, |row| {
-            let (seq, tier, bytes): (i64, i64, i64) = row.try_into()?;
-            self.body_bytes -= bytes;
+            let (seq, tier): (i64, i64) = row.try_into()?;
+            *self.thinned.entry(seq >> names::BUCKET_BITS).or_default() += 1;
             for (cursor, expired) in cursors.iter().zip(&mut self.expired) {
                 *expired += i64::from(seq > cursor.position() && (cursor.sink == Sink::Traces) == (tier == Tier::Span as i64));
             }

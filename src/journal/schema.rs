@@ -7,16 +7,13 @@ use crate::model::{Record, RecordType, Status};
 
 /// Stored as `user_version`. Raise it, and migrate, whenever an earlier release could misread what we write.
 const FORMAT_VERSION: i64 = 1;
-/// The name indexes are cut into runs of this many bits of `seq`, so that a commit touches only the newest few pages.
-pub const BUCKET_BITS: u32 = 12;
 
 const TABLES: &str = "
     CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
     CREATE TABLE sinks (name TEXT PRIMARY KEY, position INTEGER, delivered INTEGER, rejected INTEGER, expired INTEGER) WITHOUT ROWID;
-    CREATE TABLE state (tbl INTEGER NOT NULL, key TEXT NOT NULL, value BLOB NOT NULL, PRIMARY KEY (tbl, key));
+    CREATE TABLE state (id INTEGER PRIMARY KEY, changes BLOB NOT NULL);
     CREATE TABLE records (seq INTEGER PRIMARY KEY, time INTEGER NOT NULL, tier INTEGER NOT NULL, owner INTEGER, object INTEGER, body TEXT NOT NULL);
-    CREATE INDEX by_owner ON records (seq >> 12, owner, tier) WHERE owner IS NOT NULL;
-    CREATE INDEX by_object ON records (seq >> 12, object, tier) WHERE object IS NOT NULL;
+    CREATE TABLE names (bucket, is_of_object, key, seq, tier, PRIMARY KEY (bucket, is_of_object, key, seq)) WITHOUT ROWID;
     CREATE INDEX notable ON records (tier) WHERE tier = 3;
 ";
 
@@ -40,21 +37,6 @@ impl Tier {
             RecordType::Status if record.is_transition() && record.previous.is_some_and(Status::is_bad) => Self::Context,
             _ => Self::Routine,
         }
-    }
-}
-
-/// A hash of a name above one of its namespace, so that a range finds the name in every namespace.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct NameKey(pub i64);
-
-impl NameKey {
-    pub fn new(namespace: &str, name: &str) -> Self {
-        let hash = |text: &str, bits: u32| (siphasher::sip::SipHasher13::new().hash(text.as_bytes()) >> (64 - bits)) as i64;
-        Self(hash(name, 31) << 16 | hash(namespace, 16))
-    }
-
-    pub fn in_any_namespace(self) -> (Self, Self) {
-        (Self(self.0 & !0xffff), Self(self.0 | 0xffff))
     }
 }
 

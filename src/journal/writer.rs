@@ -1,22 +1,25 @@
 //! Opens the journal and commits batches to it.
 
-use std::{sync::Arc, time::Duration};
+use std::{fmt::Display, sync::Arc, time::Duration};
 
-use rusqlite::{Connection, ErrorCode, OptionalExtension, params};
+use rusqlite::{Connection, ErrorCode, params};
 use tokio::sync::mpsc;
 use tracing::{error, info, warn};
 
 use super::{
-    Checkpoint, Cursor, Location, NameKey, Progress, Retention, Sink, Tier, Unusable,
+    Checkpoint, Cursor, Location, Progress, Retention, Sink, Tier, Unusable,
     directory::{DATABASE, Directory, mark_corrupt},
+    names,
     progress::Condition,
-    retention::{self, Ledger},
+    retention::{self, Ledger, PAGE_BYTES},
     schema,
+    state::StateLog,
 };
-use crate::model::{Batch, Output, Record, RecordType, Time};
+use crate::model::{Batch, Output, Record, Time};
 
 /// A record that would be larger keeps its paths and loses its values.
 const MAX_RECORD_BYTES: usize = 256 << 10;
+const CURSOR_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -32,6 +35,8 @@ pub struct Journal {
     directory: Arc<Directory>,
     retention: Retention,
     ledger: Ledger,
+    state: StateLog,
+    cursors_stored_at: Time,
     stored_cursors: Vec<[i64; 4]>,
     pub progress: Arc<Progress>,
     pub key: [u8; 16],
@@ -87,7 +92,7 @@ impl Journal {
         let is_set_up = schema::is_set_up(&connection)?;
         let synchronous = if location.is_durable { "FULL" } else { "OFF" };
         connection.execute_batch(&format!(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = {synchronous}; PRAGMA cache_size = -2048; PRAGMA temp_store = MEMORY;
+            "PRAGMA page_size = {PAGE_BYTES}; PRAGMA journal_mode = WAL; PRAGMA synchronous = {synchronous}; PRAGMA cache_size = -1024; PRAGMA temp_store = MEMORY;
              PRAGMA journal_size_limit = 16777216;"
         ))?;
         if !is_set_up {
@@ -107,11 +112,10 @@ impl Journal {
                 connection.query_one("SELECT value = ?2 FROM meta WHERE key = ?1", [name, value], |row| row.get(0))?;
             anyhow::ensure!(is_ours, Unusable(complaint.into()));
         }
-        let number = |name: &str| {
-            connection.query_one("SELECT value FROM meta WHERE key = ?1", [name], |row| row.get::<_, i64>(0)).optional()
-        };
-        let ledger = Ledger::new(number("head")?.unwrap_or_default(), number("body_bytes")?.unwrap_or_default());
-        let has_lost_state = number("owes_gap")? == Some(1);
+        let head = "SELECT max(ifnull((SELECT max(seq) FROM records), 0), ifnull((SELECT max(position) FROM sinks), 0))";
+        let ledger = Ledger::new(connection.query_one(head, [], |row| row.get(0))?);
+        let has_lost_state =
+            connection.query_one("SELECT count(*) FROM meta WHERE key = 'owes_gap' AND value", [], |row| row.get(0))?;
         let mut stored_cursors = Vec::new();
         for sink in sinks {
             connection.execute("INSERT OR IGNORE INTO sinks VALUES (?1, ?2, 0, 0, 0)", params![sink.name(), ledger.head])?;
@@ -120,24 +124,29 @@ impl Journal {
         }
         let cursors = sinks.iter().zip(&stored_cursors).map(|(sink, values)| Arc::new(Cursor::new(*sink, *values))).collect();
         let condition = tokio::sync::watch::Sender::new(condition(&connection, ledger.head)?);
-        let progress = Arc::new(Progress { directory: directory.path.clone(), cursors, condition });
-        Ok(Self { connection, directory, retention, ledger, stored_cursors, progress, key, has_lost_state })
+        let progress = Arc::new(Progress { directory: directory.path.clone(), cursors, condition, series: Default::default() });
+        let (state, cursors_stored_at) = (StateLog::open(&connection)?, Time::default());
+        Ok(Self {
+            connection,
+            directory,
+            retention,
+            ledger,
+            state,
+            cursors_stored_at,
+            stored_cursors,
+            progress,
+            key,
+            has_lost_state,
+        })
     }
 
-    /// Passes each row of the engine's state to `load`.
-    pub fn load_state<E: std::fmt::Display>(
-        &self,
-        mut load: impl FnMut(i64, &str, &[u8]) -> Result<(), E>,
-    ) -> anyhow::Result<()> {
-        let mut statement = self.connection.prepare("SELECT tbl, key, value FROM state")?;
+    /// Passes the state of each stored batch to `load`, newest first.
+    pub fn load_state<E: Display>(&self, mut load: impl FnMut(&[u8]) -> Result<(), E>) -> anyhow::Result<()> {
+        let mut statement = self.connection.prepare("SELECT changes FROM state ORDER BY id DESC")?;
         let mut rows = statement.query([])?;
+        let corrupt = |error: &dyn Display| Unusable(format!("it is corrupt ({error})"));
         while let Some(row) = rows.next()? {
-            let corrupt = |error: &dyn std::fmt::Display| Unusable(format!("it is corrupt ({error})"));
-            let (key, value) = (
-                row.get_ref(1)?.as_str().map_err(|error| corrupt(&error))?,
-                row.get_ref(2)?.as_blob().map_err(|error| corrupt(&error))?,
-            );
-            load(row.get(0)?, key, value).map_err(|error| corrupt(&error))?;
+            load(row.get_ref(0)?.as_blob().map_err(|error| corrupt(&error))?).map_err(|error| corrupt(&error))?;
         }
         Ok(())
     }
@@ -175,22 +184,28 @@ impl Journal {
     }
 
     pub fn commit(&mut self, commit: &Commit) -> rusqlite::Result<()> {
-        let (cursors, mut ledger) = (&self.progress.cursors, self.ledger.clone());
+        let (cursors, mut ledger, mut state) = (&self.progress.cursors, self.ledger.clone(), self.state);
         // A transaction that writes nothing costs no sync.
         let transaction = self.connection.transaction()?;
         insert(&transaction, commit, &mut ledger)?;
-        update_state(&transaction, &commit.batch)?;
-        ledger.trim(&transaction, self.retention, cursors, commit.batch.outputs.len(), commit.now)?;
-        if (ledger.head, ledger.body_bytes) != (self.ledger.head, self.ledger.body_bytes) {
-            let mut statement = transaction.prepare_cached("REPLACE INTO meta VALUES ('head', ?1), ('body_bytes', ?2)")?;
-            statement.execute([ledger.head, ledger.body_bytes])?;
-        }
-        let mut stored = Vec::new();
-        for ((cursor, before), newly_expired) in cursors.iter().zip(&self.stored_cursors).zip(&ledger.expired) {
+        names::index(&transaction, self.ledger.head, ledger.head)?;
+        state.append(&transaction, &commit.batch.state)?;
+        ledger.trim(
+            &transaction,
+            self.retention,
+            cursors,
+            (commit.batch.outputs.len(), state.bytes.unsigned_abs()),
+            commit.now,
+        )?;
+        let mut stored = self.stored_cursors.clone();
+        // Positions can wait a moment, which saves a page in most commits.
+        let stores_cursors = commit.batch.is_empty() || commit.now.distance(self.cursors_stored_at) >= CURSOR_INTERVAL;
+        for ((cursor, stored), newly_expired) in cursors.iter().zip(&mut stored).zip(&ledger.expired) {
             let [position, delivered, rejected, expired] = cursor.values();
-            if *stored.push_mut([position, delivered, rejected, expired + newly_expired]) != *before {
-                let values = params![cursor.sink.name(), position, delivered, rejected, expired + newly_expired];
-                transaction.prepare_cached("REPLACE INTO sinks VALUES (?1, ?2, ?3, ?4, ?5)")?.execute(values)?;
+            let values = [position, delivered, rejected, expired + newly_expired];
+            if (stores_cursors || *newly_expired > 0) && std::mem::replace(stored, values) != values {
+                let row = params![cursor.sink.name(), position, delivered, rejected, values[3]];
+                transaction.prepare_cached("REPLACE INTO sinks VALUES (?1, ?2, ?3, ?4, ?5)")?.execute(row)?;
             }
         }
         let condition = condition(&transaction, ledger.head)?;
@@ -201,7 +216,11 @@ impl Journal {
             cursor.count_expired(*expired);
             checkpoint.iter().for_each(|checkpoint| cursor.add_checkpoint(ledger.head, checkpoint.clone()));
         }
-        (self.ledger, self.stored_cursors) = (ledger, stored);
+        (self.ledger, self.state, self.stored_cursors) = (ledger, state, stored);
+        if stores_cursors {
+            self.cursors_stored_at = commit.now;
+        }
+        self.progress.update_series(commit.batch.series.iter().cloned());
         if self.progress.condition.send_replace(condition).problem.is_some() {
             info!("the journal can be written again");
         }
@@ -220,13 +239,13 @@ fn insert(connection: &Connection, commit: &Commit, ledger: &mut Ledger) -> rusq
         body.clear();
         let (time, tier, (owner, object), written) = match output {
             Output::Span(span) => (commit.now, Tier::Span, (None, None), serde_json::to_writer(&mut body, span)),
-            Output::Record(record) => (record.timestamp, Tier::of(record), name_keys(record), encode(record, &mut body)),
+            Output::Record(record) => (record.timestamp, Tier::of(record), names::keys(record), encode(record, &mut body)),
         };
         written.map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
         if matches!(output, Output::Record(record) if record.reason == "StateLost") {
             connection.execute("DELETE FROM meta WHERE key = 'owes_gap'", [])?;
         }
-        (ledger.head, ledger.body_bytes) = (ledger.head + 1, ledger.body_bytes + body.len() as i64);
+        ledger.head += 1;
         let text = rusqlite::types::ValueRef::Text(&body);
         statement.execute(params![ledger.head, time.0, tier as i64, owner, object, text])?;
     }
@@ -238,30 +257,6 @@ fn encode(record: &Record, body: &mut Vec<u8>) -> serde_json::Result<()> {
     if body.len() > MAX_RECORD_BYTES {
         body.clear();
         serde_json::to_writer(body, &record.without_values())?;
-    }
-    Ok(())
-}
-
-/// An object that is its own top owner is found under that alone. Gaps are filed under the empty name.
-fn name_keys(record: &Record) -> (Option<i64>, Option<i64>) {
-    let key = |name: &str| NameKey::new(&record.namespace, name).0;
-    match &record.owner {
-        _ if record.r#type == RecordType::Gap => (Some(NameKey::new("", "").0), None),
-        _ if matches!(record.r#type, RecordType::Summary | RecordType::Watch) => (None, None),
-        Some(owner) if owner.name != record.name => (Some(key(&owner.name)), Some(key(&record.name))),
-        _ => (Some(key(&record.name)), None),
-    }
-}
-
-fn update_state(connection: &Connection, batch: &Batch) -> rusqlite::Result<()> {
-    let mut upsert = connection
-        .prepare_cached("INSERT OR FAIL INTO state VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET value = excluded.value")?;
-    let mut delete = connection.prepare_cached("DELETE FROM state WHERE tbl = ?1 AND key = ?2")?;
-    for row in &batch.rows {
-        match &row.value {
-            Some(value) => upsert.execute(params![row.table as i64, &*row.key, value])?,
-            None => delete.execute(params![row.table as i64, &*row.key])?,
-        };
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! What the engine hands to the journal. One batch is one transaction.
 
-use super::{Key, Record, Span};
+use super::{Key, Record, Series, Span};
 
 #[derive(Debug)]
 pub enum Output {
@@ -8,38 +8,27 @@ pub enum Output {
     Span(Box<Span>),
 }
 
-/// The tables of engine state. The numbers are part of the journal's format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TableId {
-    Streams = 1,
-    Series = 2,
-    Objects = 3,
-    Rollouts = 4,
-    Participants = 5,
-    Sets = 6,
-    Members = 7,
-    Nodes = 8,
-    Namespaces = 9,
-    Notes = 10,
-}
-
-#[derive(Debug)]
-pub struct Row {
-    pub table: TableId,
-    pub key: Key,
-    /// None removes the row.
-    pub value: Option<Vec<u8>>,
-}
-
 #[derive(Debug, Default)]
 pub struct Batch {
     pub outputs: Vec<Output>,
-    pub rows: Vec<Row>,
+    pub state: StateChanges,
+    /// The series that changed, for /metrics. None removes one.
+    pub series: Vec<(Key, Option<Series>)>,
+}
+
+/// The rows of engine state that changed. The journal appends them to a log, in which the latest version of a row counts.
+#[derive(Debug, Default)]
+pub struct StateChanges {
+    pub bytes: Vec<u8>,
+    /// From this batch on, the engine writes every row once more.
+    pub begins_rewrite: bool,
+    /// It has done so, and the log from before that began is obsolete.
+    pub ends_rewrite: bool,
 }
 
 impl Batch {
     pub fn is_empty(&self) -> bool {
-        self.outputs.is_empty() && self.rows.is_empty()
+        self.outputs.is_empty() && self.state.bytes.is_empty()
     }
 
     pub fn into_records(self) -> impl Iterator<Item = Record> {

@@ -12,7 +12,7 @@ mod span;
 mod text;
 mod time;
 
-pub use batch::{Batch, Output, Row, TableId};
+pub use batch::{Batch, Output, StateChanges};
 pub use health::{WatchHealth, WatchState, Watches};
 pub use kind::{Builtin, Identity, Kind, Resource};
 pub use metric::{Metric, MetricType, Series};

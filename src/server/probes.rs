@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 use crate::{
     clock,
     export::{election::Leadership, metrics},
-    journal::{Progress, Reader},
+    journal::Progress,
     model::{WatchState, Watches, human_duration},
 };
 
@@ -30,14 +30,18 @@ pub struct Health {
 }
 
 pub fn router(health: Health) -> Router {
-    // The watches and the engine share this runtime's thread, so an answer shows that they are not hung.
-    let alive = get(async || "ok\n");
+    // The caller's runtime has the watches and the engine on one thread, so a turn there shows that they are not hung.
+    let engine = tokio::runtime::Handle::current();
+    let alive = get(move || {
+        let turn = engine.spawn(async {});
+        async { turn.await.map(|()| "ok\n").map_err(|_| StatusCode::SERVICE_UNAVAILABLE) }
+    });
     Router::new().route("/metrics", get(scrape)).route("/livez", alive).route("/readyz", get(readiness)).with_state(health)
 }
 
 async fn scrape(State(Health { progress, watches, leadership }): State<Health>) -> Response {
     let respond = move || {
-        let text = metrics::render(&Reader::open(&progress.directory)?, &progress, &watches, &leadership)?;
+        let text = metrics::render(&progress, &watches, &leadership);
         Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
     };
     super::blocking(&SCRAPES, respond).await

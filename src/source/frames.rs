@@ -84,9 +84,12 @@ impl Framer {
         let frame_depth = if self.layout == Layout::Items { 2 } else { 0 };
         let (mut at, mut start) = (0, 0);
         while let Some(&byte) = chunk.get(at) {
-            if self.in_string && !self.is_escaped && self.partial.is_some() && !matches!(byte, b'"' | b'\\' | b'\n') {
-                at += memchr::memchr3(b'"', b'\\', b'\n', &chunk[at..]).unwrap_or(chunk.len() - at);
-                continue;
+            if self.depth > frame_depth && self.partial.is_some() && !self.at_line_start && !self.is_escaped {
+                let skipped = self.skip_interior(&chunk[at..], frame_depth);
+                at += skipped;
+                if skipped > 0 {
+                    continue;
+                }
             }
             if let Some(line) = self.whole_line(&chunk[at..]) {
                 self.append(line);
@@ -135,6 +138,31 @@ impl Framer {
         (line.trim_ascii_end().ends_with(b"}") && after.starts_with(b"\n{") && SEAM.find(line).is_none()).then_some(line)
     }
 
+    /// Passes over eight bytes at a time, for as long as they hold no escape, line end or end of the frame. Quotes and
+    /// brackets come too irregularly for a branch on each to be fast, so this counts them with arithmetic.
+    fn skip_interior(&mut self, bytes: &[u8], frame_depth: usize) -> usize {
+        const ONES: u64 = u64::from_le_bytes([1; 8]);
+        // A one in each byte of `word` that equals `byte`.
+        let equal = |word: u64, byte: u8| {
+            let difference = word ^ (ONES * u64::from(byte));
+            !(((difference & (ONES * 0x7f)) + ONES * 0x7f) | difference) >> 7 & ONES
+        };
+        // In each byte, the sum of it and all before it.
+        let running_sum = |flags: u64| flags.wrapping_mul(ONES);
+        let mut skipped = 0;
+        for word in bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes) {
+            let in_string = running_sum(equal(word, b'"')).wrapping_add(ONES * u64::from(self.in_string)) & ONES;
+            // Square and curly brackets differ in one bit.
+            let [opened, closed] =
+                [b'{', b'}'].map(|bracket| (running_sum(equal(word | (ONES * 0x20), bracket) & !in_string) >> 56) as usize);
+            if equal(word, b'\\') | equal(word, b'\n') != 0 || self.depth <= frame_depth + closed {
+                break;
+            }
+            (self.depth, self.in_string, skipped) = (self.depth + opened - closed, in_string >> 56 != 0, skipped + 8);
+        }
+        skipped
+    }
+
     fn track(&mut self, byte: u8) {
         let is_escaped = std::mem::take(&mut self.is_escaped);
         match byte {
@@ -179,6 +207,15 @@ mod tests {
         let (items, envelope) = cut(Layout::Items, r#"{"items":[{"a":"}\"\\"},{"b":[{}]}],"metadata":{"continue":"[x"}}"#);
         assert_eq!(items, [(1, r#"{"a":"}\"\\"}"#.into()), (1, r#"{"b":[{}]}"#.into())]);
         assert_eq!(envelope, r#"{"items":[],"metadata":{"continue":"[x"}}"#);
+    }
+
+    #[test]
+    fn long_items_are_cut_right_wherever_their_quotes_and_brackets_fall() {
+        for padding in 0..24 {
+            let item = serde_json::json!({"a".repeat(padding): [{"k:{\"}]": {"é]}": [[], {}]}}], "zzzzzzzzzzzz": "}}}}}}}}}\\"})
+                .to_string();
+            assert_eq!(cut(Layout::Items, &format!("{{\"items\":[{item},{item}]}}")).0, [(1, item.clone()), (1, item)]);
+        }
     }
 
     #[test]

@@ -9,8 +9,8 @@ use super::event::{WatchEvent, decode, undecodable};
 use crate::model::{EventType, Map, Observation, Stream};
 
 const BUDGET_BYTES: usize = 2 << 20;
-/// Events that arrive within this time are sorted together.
-const GATHER: Duration = Duration::from_millis(25);
+/// Events that arrive within this time are read and sorted together.
+const NAP: Duration = Duration::from_millis(75);
 
 pub enum Content {
     Event(Bytes),
@@ -22,7 +22,7 @@ struct Delivery {
     stream: Arc<Stream>,
     content: Content,
     /// Given back when the delivery is dropped.
-    room_taken: Option<OwnedSemaphorePermit>,
+    _room_taken: Option<OwnedSemaphorePermit>,
 }
 
 #[derive(Clone)]
@@ -34,11 +34,15 @@ pub struct Outbox {
 pub struct Inbox {
     receiver: mpsc::UnboundedReceiver<Delivery>,
     held: Vec<Delivery>,
+    room: Arc<Semaphore>,
+    /// The last delivery was so large that more is likely to be waiting.
+    was_busy: bool,
 }
 
 pub fn channel() -> (Outbox, Inbox) {
     let (sender, receiver) = mpsc::unbounded_channel();
-    (Outbox { sender, room: Arc::new(Semaphore::new(BUDGET_BYTES)) }, Inbox { receiver, held: Vec::new() })
+    let room = Arc::new(Semaphore::new(BUDGET_BYTES));
+    (Outbox { sender, room: room.clone() }, Inbox { receiver, held: Vec::new(), room, was_busy: false })
 }
 
 impl Outbox {
@@ -51,27 +55,34 @@ impl Outbox {
         };
         let room = self.room.clone().acquire_many_owned(size.clamp(256, BUDGET_BYTES) as u32).await.ok();
         // The inbox closes only when the program ends.
-        let _ = self.sender.send(Delivery { stream: stream.clone(), content, room_taken: room });
+        let _ = self.sender.send(Delivery { stream: stream.clone(), content, _room_taken: room });
     }
 }
 
 impl Inbox {
-    /// Waits until there is something to deliver. Nothing is lost if this is cancelled.
-    pub async fn wait(&mut self) {
-        if self.held.is_empty() && self.receiver.recv_many(&mut self.held, usize::MAX).await == 0 {
-            return std::future::pending().await;
-        }
-        let has_room =
-            self.held.iter().filter_map(|held| held.room_taken.as_ref()).map(OwnedSemaphorePermit::num_permits).sum::<usize>()
-                < BUDGET_BYTES / 8;
-        if has_room && self.held.iter().all(|held| matches!(held.content, Content::Event(_))) {
-            tokio::time::sleep(GATHER).await;
+    /// Waits for up to `patience` until there is something to deliver. Nothing is lost if this is cancelled.
+    pub async fn wait(&mut self, patience: Duration) {
+        let _ = tokio::time::timeout(patience, self.receiver.recv_many(&mut self.held, usize::MAX)).await;
+        // Waking for each event costs more than handling it. So the whole thread sleeps, and the events wait in their sockets.
+        let is_trickle = !self.held.is_empty() && self.held.iter().all(|held| matches!(held.content, Content::Event(_)));
+        if is_trickle && !self.was_busy {
+            std::thread::sleep(NAP);
+            // Each turn lets every watch read what has come.
+            loop {
+                let waiting = self.receiver.len();
+                tokio::task::yield_now().await;
+                tokio::task::yield_now().await;
+                if self.receiver.len() == waiting {
+                    break;
+                }
+            }
         }
     }
 
     /// Hands over all that has arrived. Each watch keeps its order; between watches, resourceVersions decide.
     pub fn deliver(&mut self, mut observe: impl FnMut(&Stream, Observation)) {
         self.held.extend(std::iter::from_fn(|| self.receiver.try_recv().ok()));
+        self.was_busy = self.room.available_permits() < BUDGET_BYTES / 2;
         let mut reached = Map::<*const Stream, u64>::default();
         let observations = self.held.iter_mut().map(|Delivery { stream, content, .. }| {
             let observation = match content {

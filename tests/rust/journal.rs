@@ -1,6 +1,6 @@
 //! The journal against a model of it, and its retention.
 
-use std::{collections::BTreeMap, fs, path::Path, time::Duration};
+use std::{fs, path::Path, time::Duration};
 
 use kubewhy::{journal::*, model::*};
 use proptest::prelude::*;
@@ -28,7 +28,7 @@ fn record(number: usize, status: Status, timestamp: Time) -> Output {
 }
 
 pub fn commit(journal: &mut Journal, outputs: Vec<Output>, now: Time) {
-    journal.commit(&Commit { batch: Batch { outputs, rows: Vec::new() }, now, checkpoint: None }).unwrap();
+    journal.commit(&Commit { batch: Batch { outputs, ..Batch::default() }, now, checkpoint: None }).unwrap();
 }
 
 fn ids_after(directory: &Path, mut position: i64, head: i64) -> Vec<usize> {
@@ -45,8 +45,7 @@ fn ids_after(directory: &Path, mut position: i64, head: i64) -> Vec<usize> {
 enum Step {
     Commit {
         records: usize,
-        key: u8,
-        is_removed: bool,
+        is_rewrite: bool,
     },
     Acknowledge(i64),
     /// The process dies in the middle of a commit, of whose bytes only this share reached the log.
@@ -56,31 +55,34 @@ enum Step {
 #[derive(Clone, Debug, Default, PartialEq)]
 struct Model {
     records: usize,
-    state: BTreeMap<String, Vec<u8>>,
+    /// Newest first.
+    state: Vec<Vec<u8>>,
     position: i64,
+    seconds: u64,
 }
 
-fn read_back(journal: &Journal) -> Model {
-    let mut state = BTreeMap::new();
-    journal
-        .load_state(|_, key, value| state.insert(key.to_owned(), value.to_vec()).map_or(Ok(()), |_| Err("a key is there twice")))
-        .unwrap();
+fn read_back(journal: &Journal, seconds: u64) -> Model {
+    let mut state = Vec::new();
+    let load = |changes: &[u8]| {
+        state.push(changes.to_vec());
+        Ok::<_, String>(())
+    };
+    journal.load_state(load).unwrap();
     let ids = ids_after(&journal.progress.directory, 0, journal.progress.head());
     assert!(ids.iter().copied().eq(0..ids.len()), "{ids:?}");
-    Model { records: ids.len(), state, position: journal.progress.cursors[0].position() }
+    Model { records: ids.len(), state, position: journal.progress.cursors[0].position(), seconds }
 }
 
-fn apply(journal: &mut Journal, model: &mut Model, records: usize, key: u8, is_removed: bool) {
+fn apply(journal: &mut Journal, model: &mut Model, records: usize, is_rewrite: bool) {
     let outputs = (model.records..model.records + records).map(|number| record(number, Status::Successful, START)).collect();
     model.records += records;
-    let value = (!is_removed).then(|| model.records.to_le_bytes().to_vec());
-    match &value {
-        Some(value) => model.state.insert(key.to_string(), value.clone()),
-        None => model.state.remove(&key.to_string()),
-    };
-    model.position = journal.progress.cursors[0].position();
-    let rows = vec![Row { table: TableId::Objects, key: key.to_string().into(), value }];
-    journal.commit(&Commit { batch: Batch { outputs, rows }, now: START, checkpoint: None }).unwrap();
+    let state =
+        StateChanges { bytes: model.records.to_le_bytes().repeat(1000), begins_rewrite: is_rewrite, ends_rewrite: is_rewrite };
+    model.state.truncate(if is_rewrite { 0 } else { usize::MAX });
+    model.state.insert(0, state.bytes.clone());
+    (model.position, model.seconds) = (journal.progress.cursors[0].position(), model.seconds + 1);
+    let now = START + Duration::from_secs(model.seconds);
+    journal.commit(&Commit { batch: Batch { outputs, state, series: Vec::new() }, now, checkpoint: None }).unwrap();
 }
 
 proptest! {
@@ -88,7 +90,7 @@ proptest! {
 
     #[test]
     fn after_a_crash_the_journal_holds_whole_commits_and_no_others(steps in prop::collection::vec(prop_oneof![
-        3 => (0..20_usize, 0..4_u8, any::<bool>()).prop_map(|(records, key, is_removed)| Step::Commit { records, key, is_removed }),
+        3 => (0..20_usize, prop::bool::weighted(0.2)).prop_map(|(records, is_rewrite)| Step::Commit { records, is_rewrite }),
         1 => (0..30_i64).prop_map(Step::Acknowledge),
         1 => prop_oneof![0.0..1.0, Just(1.0)].prop_map(Step::Crash),
     ], 1..25)) {
@@ -96,7 +98,7 @@ proptest! {
         let (mut journal, mut model) = (open(directory.path(), ROOMY, "a").unwrap(), Model::default());
         for step in steps {
             match step {
-                Step::Commit { records, key, is_removed } => apply(&mut journal, &mut model, records, key, is_removed),
+                Step::Commit { records, is_rewrite } => apply(&mut journal, &mut model, records, is_rewrite),
                 Step::Acknowledge(count) => {
                     let cursor = &journal.progress.cursors[0];
                     cursor.acknowledge((cursor.position() + count).min(journal.progress.head()), 0, 0);
@@ -104,7 +106,7 @@ proptest! {
                 Step::Crash(share) => {
                     let log = directory.path().join("journal.db-wal");
                     let (before, mut next) = (fs::read(&log).unwrap().len(), model.clone());
-                    apply(&mut journal, &mut next, 9, 0, false);
+                    apply(&mut journal, &mut next, 9, true);
                     // A copy, since closing the journal would tidy up as a crash does not.
                     let (image, bytes) = (tempfile::tempdir().unwrap(), fs::read(&log).unwrap());
                     for name in ["journal.db", "key"] {
@@ -114,11 +116,11 @@ proptest! {
                     (journal, directory) = (open(image.path(), ROOMY, "a").unwrap(), image);
                     model = if share == 1.0 { next } else { model };
                     prop_assert!(!journal.has_lost_state);
-                    prop_assert_eq!(&read_back(&journal), &model);
+                    prop_assert_eq!(&read_back(&journal, model.seconds), &model);
                 }
             }
         }
-        prop_assert_eq!(Model { position: model.position, ..read_back(&journal) }, model);
+        prop_assert_eq!(Model { position: model.position, ..read_back(&journal, model.seconds) }, model);
     }
 }
 
@@ -215,4 +217,26 @@ fn a_journal_that_was_emptied_owes_a_gap_until_one_is_committed() {
     let gap = Record { r#type: RecordType::Gap, reason: "StateLost".into(), ..Record::default() };
     commit(&mut open(directory.path(), ROOMY, "a").unwrap(), vec![Output::Record(Box::new(gap))], START);
     assert!(!owes_gap());
+}
+
+#[test]
+fn a_name_finds_its_records_in_full_buckets_and_in_the_last_and_none_that_are_gone() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut journal = open(directory.path(), Retention { bytes: 2 << 20, ..ROOMY }, "a").unwrap();
+    for first in (0..30_000).step_by(500) {
+        let named = |number: usize| Record {
+            id: number.to_string().into(),
+            name: (number % 100).to_string().into(),
+            ..Record::default()
+        };
+        commit(&mut journal, (first..first + 500).map(|number| Output::Record(Box::new(named(number)))).collect(), START);
+        journal.progress.cursors[0].acknowledge(journal.progress.head(), 500, 0);
+    }
+    let (key, mut found) = (NameKey::new("", "7"), Vec::new());
+    let visit = |entry: Entry| *found.push_mut(entry.seq as usize - 1) > 0;
+    let lookup = Lookup { keys: (key, key), is_by_object: false, least_tier: Tier::Routine };
+    Reader::open(directory.path()).unwrap().look_up(lookup, i64::MAX, visit).unwrap();
+    let kept = ids_after(directory.path(), 0, 30_000);
+    assert!((9000..29_000).contains(&kept.len()));
+    assert_eq!(found, kept.into_iter().rev().filter(|id| id % 100 == 7).collect::<Vec<_>>());
 }

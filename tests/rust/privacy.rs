@@ -11,7 +11,7 @@ fn changes(config: &str, object: Value, patch: fn(&str) -> Value) -> Vec<String>
     world.add(object).patch("a", patch("s3cret-one"));
     let before = world.records.len();
     world.patch("a", patch("s3cret-two"));
-    let stored = world.rows.values().map(|row| String::from_utf8_lossy(row)).collect::<String>();
+    let stored = world.log.iter().map(|row| String::from_utf8_lossy(row)).collect::<String>();
     let everything = format!("{stored} {:?} {:?}", world.records, world.spans);
     assert!(!everything.contains("s3cret"), "{everything}");
     let changes = world.records[before..].iter().flat_map(|record| &record.changes);

@@ -219,7 +219,16 @@ fn nothing_is_kept_of_what_is_long_gone() {
     for uid in ["db", "db-0", "db-1", "db-2", "n1"] {
         world.begin_deleting(uid, 30).remove(uid);
     }
-    assert_eq!(world.pass(10.).pass(90_000.).rows.keys().collect::<Vec<_>>(), Vec::<&(i64, Key)>::new());
+    world.pass(10.).pass(90_000.);
+    // Enough other changes for the log to be rewritten, which leaves only what the engine still holds.
+    world.add(widget("w", json!({})));
+    for turn in 0..1000 {
+        world.status("w", json!({"turn": turn, "padding": "x".repeat(1000)})).pass(1.);
+    }
+    let stored = world.log.iter().map(|changes| String::from_utf8_lossy(changes)).collect::<String>();
+    assert!(stored.len() < 300_000 && !stored.contains("db") && !stored.contains("n1"));
+    world.restart();
+    assert_eq!(world.status("w", json!({"turn": 0})).last(RecordType::Status, "w").changes[0].from, Some(999.into()));
 }
 
 #[test]

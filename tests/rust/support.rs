@@ -25,8 +25,10 @@ pub struct World {
     pub objects: BTreeMap<String, Value>,
     pub records: Vec<Record>,
     pub spans: Vec<Span>,
-    /// What a journal would hold.
-    pub rows: BTreeMap<(i64, Key), Vec<u8>>,
+    /// The state as a journal would hold it, and where a rewrite of that began.
+    pub log: Vec<Vec<u8>>,
+    rewrite_start: usize,
+    series: BTreeMap<Key, Series>,
 }
 
 const OPTIONS: Options =
@@ -54,8 +56,8 @@ impl World {
         let config = Arc::new(config::parse("test", config).unwrap());
         let mut engine = Engine::new(config.clone(), OPTIONS);
         engine.resume(START);
-        let (objects, records, spans, rows) = Default::default();
-        Self { engine, config, now: START, revision: 100, objects, records, spans, rows }
+        let (objects, records, spans, log, rewrite_start, series) = Default::default();
+        Self { engine, config, now: START, revision: 100, objects, records, spans, log, rewrite_start, series }
     }
 
     pub fn collect(&mut self) {
@@ -66,19 +68,27 @@ impl World {
                 Output::Span(span) => self.spans.push(*span),
             }
         }
-        for Row { table, key, value } in batch.rows {
-            match value {
-                Some(value) => self.rows.insert((table as i64, key), value),
-                None => self.rows.remove(&(table as i64, key)),
+        for (key, series) in batch.series {
+            match series {
+                Some(series) => self.series.insert(key, series),
+                None => self.series.remove(&key),
             };
+        }
+        if batch.state.begins_rewrite {
+            self.rewrite_start = self.log.len();
+        }
+        self.log.extend(Some(batch.state.bytes).filter(|bytes| !bytes.is_empty()));
+        if batch.state.ends_rewrite {
+            self.log.drain(..self.rewrite_start);
         }
     }
 
     /// A new engine that knows only what was stored.
     pub fn restart(&mut self) {
         self.engine = Engine::new(self.config.clone(), OPTIONS);
-        self.rows.iter().for_each(|((table, key), value)| self.engine.load(*table, key, value).unwrap());
+        self.log.iter().rev().for_each(|changes| self.engine.load(changes).unwrap());
         self.engine.resume(self.now);
+        self.series = self.engine.series().collect();
     }
 
     pub fn pass(&mut self, seconds: f64) -> &mut Self {
@@ -162,11 +172,11 @@ impl World {
 
     /// The series of a metric, by their label values joined with commas.
     pub fn series(&self, metric: Metric) -> BTreeMap<String, Series> {
-        let rows = self.rows.iter().filter(|((table, _), _)| *table == TableId::Series as i64);
-        let found = rows.filter_map(|((_, key), value)| {
-            Metric::split_key(key).filter(|found| found.0 == metric).map(|found| (found.1, value))
-        });
-        found.map(|(labels, value)| (labels.collect::<Vec<_>>().join(","), rmp_serde::from_slice(value).unwrap())).collect()
+        let found = self
+            .series
+            .iter()
+            .filter_map(|(key, series)| Some((Metric::split_key(key).filter(|found| found.0 == metric)?.1, series)));
+        found.map(|(labels, series)| (labels.collect::<Vec<_>>().join(","), series.clone())).collect()
     }
 }
 

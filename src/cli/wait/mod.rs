@@ -162,7 +162,7 @@ impl Wait {
             let (mut is_listed, mut has_news) = (false, false);
             let gather = async {
                 while Instant::now() < next_look {
-                    let _ = tokio::time::timeout_at(next_look, inbox.wait()).await;
+                    inbox.wait(next_look - Instant::now()).await;
                     is_listed = watches.are_ready();
                     engine.advance(clock::now());
                     inbox.deliver(|stream, observation| {
