@@ -3,6 +3,7 @@
 mod commands;
 mod deletions;
 mod docs;
+mod formats;
 mod history;
 mod journal;
 mod operators;

@@ -51,6 +51,8 @@ fn plain_fields_are_read_by_their_words() {
         (json!({"readyToUse": false}), Pending, "status.readyToUse"),
         (json!({"readyToUse": false, "error": {"message": "no space"}}), Failed, "status.error"),
         (json!({"members": 3, "readyMembers": 1}), Pending, "status.readyMembers"),
+        (json!({"observedGeneration": 1, "expectedNodes": 2}), Pending, "status.expectedNodes"),
+        (json!({"ancestors": []}), Pending, "status"),
         (json!({"lastError": "long ago", "address": "a"}), Successful, "status"),
         (route("Accepted=True, ResolvedRefs=False/BackendNotFound"), Failed, "status.parents[0].conditions[ResolvedRefs]"),
         (route("Accepted=True, ResolvedRefs=True"), Successful, "status.parents[0].conditions[Accepted]"),

@@ -120,8 +120,15 @@ pub fn replicas(spec: Node, holder: Node, path: &str) -> Option<Verdict> {
         Some(Verdict::new(state, reason, format!("{path}.{name}")).detail(format!("{name} is {count} of {wanted}")))
     });
     verdicts.max_by_key(|verdict| verdict.state).or_else(|| {
-        let (wanted, present) = (spec.get("replicas").int()?, holder.get("replicas").int()?);
-        let verdict = Verdict::new(State::Pending, "WaitingForReplicas", format!("{path}.replicas"));
-        (present != wanted).then(|| verdict.detail(format!("replicas is {present} of {wanted}")))
+        // A count of zero is left out, so a wish that stands alone is not met.
+        let alone = counts().filter(|(name, _)| *name != "observedGeneration").collect::<Vec<_>>();
+        let (name, present, wanted) = match alone[..] {
+            [(name, wanted)] if holder.fields().count() <= 2 && (name.starts_with("expected") || name.starts_with("desired")) => {
+                (name, 0, wanted)
+            }
+            _ => ("replicas", holder.get("replicas").int()?, spec.get("replicas").int()?),
+        };
+        let verdict = Verdict::new(State::Pending, "WaitingForReplicas", format!("{path}.{name}"));
+        (present != wanted).then(|| verdict.detail(format!("{present} of {wanted} are there")))
     })
 }

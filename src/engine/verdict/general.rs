@@ -11,13 +11,16 @@ pub fn judge(view: View) -> Verdict {
     if view.is_deleting() && !verdict.is_fault() && verdict.state != State::Skipped {
         return terminating();
     }
+    // Where the controller itself is paused, it observes no generation.
+    let is_paused = verdict.state == State::Skipped
+        && (verdict.field.starts_with("spec") || verdict.field.ends_with("Reconciled]") || verdict.field.ends_with("Synced]"));
     // Controllers that sum up in Reconciled or Synced record a generation only once they have got through it.
     let is_failed_attempt = || {
         let is_of_the_attempt = ["Reconciled]", "Synced]", "Completed]"].iter().any(|end| verdict.field.ends_with(end));
         let has_failed = |name| Condition::with(view.status, name, false).is_some();
         verdict.is_fault() && (view.status_is_newer || view.is_deleting() || is_of_the_attempt || has_failed("Synced"))
     };
-    view.unobserved_status().filter(|_| verdict.state != State::Skipped && !is_failed_attempt()).unwrap_or(verdict)
+    view.unobserved_status().filter(|_| !is_paused && !is_failed_attempt()).unwrap_or(verdict)
 }
 
 pub fn suspended(view: View) -> Option<Verdict> {
@@ -28,7 +31,7 @@ pub fn suspended(view: View) -> Option<Verdict> {
 
 fn reported(view: View) -> Verdict {
     let status = view.status;
-    if status.is_empty() {
+    if status.is_empty() || (status.is_map() && status.fields().all(|(_, value)| value.is_empty())) {
         let (state, reason) = if view.has_status { (State::Pending, NO_STATUS) } else { (State::Successful, "Exists") };
         return Verdict::new(state, reason, "status");
     }

@@ -1,6 +1,6 @@
 //! Rules for the built-in kinds that run pods.
 
-use super::{Condition, State, Verdict, View, general::suspended};
+use super::{Condition, State, Verdict, View, general::suspended, vocabulary::tells_of_failure};
 
 /// Pending if the count in the status field `name` is short of `wanted`.
 fn short_of(view: View, name: &str, wanted: i64, reason: &str, what: &str) -> Option<Verdict> {
@@ -65,10 +65,12 @@ pub fn deployment(view: View) -> Verdict {
         || progressing.filter(|found| found.reason == "ProgressDeadlineExceeded").map(|found| found.verdict(State::Timeout));
     let verdict = (suspended(view).or_else(|| unobserved(view)).or_else(late))
         .or_else(|| Condition::with(view.status, "ReplicaFailure", true).map(|found| found.verdict(State::Error)))
-        .or_else(|| progressing.filter(|found| found.holds == Some(false)).map(|found| found.verdict(State::Error)))
+        .or_else(|| progressing.filter(|found| tells_of_failure(found.reason)).map(|found| found.verdict(State::Error)))
         .or_else(|| short_of(view, "updatedReplicas", wanted, "RollingUpdate", "updated"))
         .or_else(|| surplus(view, wanted, "RollingUpdate"))
         .or_else(|| short_of(view, "availableReplicas", wanted, "WaitingForReplicas", "available"))
+        .or_else(|| progressing.filter(|found| found.holds == Some(false)).map(|found| found.verdict(State::Pending)))
+        .or_else(|| Condition::with(view.status, "Available", false).map(|found| found.verdict(State::Pending)))
         .unwrap_or_else(|| ready(wanted, "status.availableReplicas"));
     // Its own deadline runs only during a rollout.
     let has_deadline = progressing.is_some_and(|found| found.holds == Some(true) && found.reason != "NewReplicaSetAvailable");
