@@ -71,7 +71,9 @@ def test_each_fault_is_one_transition_in_and_one_out(node, namespace, daemon, tm
         assert [record["status"] for record in entered] == [status], story
         assert entered[0]["reason"] in reasons, story
         assert sum(record["previous"] in BAD for record in history()) == (0 if kind == "Job" else 1), story
-        assert run.metric("kubewhy_last_failure_timestamp_seconds", kind=kind, name=name), story
+        # A Timeout pages only once it is stuck.
+        is_paged = run.metric("kubewhy_last_failure_timestamp_seconds", kind=kind, name=name) > 0
+        assert is_paged == (entered[0]["status"] == "Failed"), story
     run.await_metric("kubewhy_failing_since_timestamp_seconds", 0)
 
 

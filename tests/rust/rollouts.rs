@@ -117,3 +117,12 @@ fn a_pod_watch_that_runs_ahead_does_not_split_the_rollout() {
     let summaries = world.of(RecordType::Summary, "db").into_iter().map(|record| (record.action.unwrap(), record.count.unwrap()));
     assert_eq!(summaries.collect::<Vec<_>>(), [(Action::Apply, 2), (Action::Delete, 1), (Action::Wait, 2)]);
 }
+
+#[test]
+fn a_pods_spans_end_when_it_went_and_not_when_its_reason_was_decided() {
+    let mut world = settled("", json!({}));
+    world.spans.clear();
+    let gone = world.begin_deleting("db-2", 30).pass(0.5).remove("db-2").now;
+    let ends: Vec<_> = world.pass(10.).spans.iter().map(|span| span.end).collect();
+    assert_eq!(ends, [gone; 4]);
+}

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use compact_str::format_compact;
 
 use super::{Closing, Engine, Participant, State, Timer};
-use crate::model::{Identity, Key, Status, Text};
+use crate::model::{Identity, Key, Status, Text, Time};
 
 /// How long a new object waits for an owner that its watch has not delivered yet.
 const OWNER_WAIT: Duration = Duration::from_secs(2);
@@ -101,7 +101,7 @@ impl Engine {
             self.deletion_span(&rollout, &participant, self.now);
             participant.has_left = true;
             if can_go {
-                self.finish_spans(&rollout, &participant, self.now);
+                self.finish_spans(&rollout, &participant, self.moment_of(uid));
                 self.rollouts.participants.remove(uid);
                 self.rollouts.rosters.get_mut(&root).map(|roster| roster.all.remove(uid));
             } else {
@@ -172,17 +172,22 @@ impl Engine {
         }
     }
 
+    /// Now, unless the object went a moment ago and has only been waiting for its reason.
+    fn moment_of(&self, uid: &Key) -> Time {
+        self.store.get(uid).and_then(|object| object.ending.as_ref()?.ended_at()).unwrap_or(self.now)
+    }
+
     fn set_state(&mut self, uid: &Key, status: Status, reason: Text, detail: Text, role: &str) {
         let Some(participant) = self.rollouts.participants.get(uid) else { return };
         let is_same = participant.state.as_ref().is_some_and(|state| state.status == status && state.reason == reason);
-        let root = participant.root.clone();
+        let (root, now) = (participant.root.clone(), self.moment_of(uid));
         if !is_same {
-            self.state_span(uid);
+            self.state_span(uid, now);
             let occasion = format_compact!("{} {role}", self.store.get(uid).map_or("", |object| &object.revision));
-            let state = State { status, reason, detail, since: self.now, occasion };
+            let state = State { status, reason, detail, since: now, occasion };
             self.rollouts.participants.get_mut(uid).into_iter().for_each(|participant| participant.state = Some(state.clone()));
         }
-        self.rollouts.open.get_mut(&root).into_iter().for_each(|rollout| rollout.last_change = self.now);
+        self.rollouts.open.get_mut(&root).into_iter().for_each(|rollout| rollout.last_change = rollout.last_change.max(now));
         self.enlist(uid);
     }
 }

@@ -45,22 +45,22 @@ impl Engine {
         }
     }
 
-    fn push_current(&mut self, uid: &Key, role: SpanRole, wanted: fn(&State) -> bool) {
+    fn push_current(&mut self, uid: &Key, role: SpanRole, end: Time, wanted: fn(&State) -> bool) {
         self.push_span(|engine| {
             let participant = engine.rollouts.participants.get(uid)?;
             let state = participant.state.as_ref().filter(|state| wanted(state))?;
-            Some(engine.inner_span(engine.rollouts.open.get(&participant.root)?, participant, role, state, engine.now))
+            Some(engine.inner_span(engine.rollouts.open.get(&participant.root)?, participant, role, state, end))
         });
     }
 
     /// The state that the participant is leaving.
-    pub(super) fn state_span(&mut self, uid: &Key) {
-        self.push_current(uid, SpanRole::State, |_| true);
+    pub(super) fn state_span(&mut self, uid: &Key, end: Time) {
+        self.push_current(uid, SpanRole::State, end, |_| true);
     }
 
     /// An instant, so that a failure can be found while its rollout is still open.
     pub(super) fn failure_span(&mut self, uid: &Key) {
-        self.push_current(uid, SpanRole::Failure, |state| state.status.is_bad());
+        self.push_current(uid, SpanRole::Failure, self.now, |state| state.status.is_bad());
     }
 
     pub(super) fn deletion_span(&mut self, rollout: &Rollout, participant: &Participant, end: Time) {
