@@ -1,7 +1,7 @@
 """Fixtures for the tests on a real cluster. scripts/test runs them; to run a few by hand:
 
     lab/cluster up
-    KUBEWHY=target/quick/kubewhy lab/cluster run .venv/bin/pytest tests/cluster -k failover
+    KUBEWHY=target/debug/kubewhy lab/cluster run .venv/bin/pytest tests/cluster -k failover
 
 FULL=1 runs the reliability tests at full size. SCREENSHOTS=DIR keeps the browser's screenshots.
 """
