@@ -189,9 +189,11 @@ impl Engine {
     fn limits(&self, object: &Object) -> Limits {
         let defaults = Default::default();
         let rules = self.streams.profile(&object.id.kind).map_or(&defaults, |profile| &profile.rules);
-        // Some kinds declare a status that nothing ever writes.
-        let never_has_status =
-            object.verdict.reason == NO_STATUS && rules.timeout.is_none() && !self.streams.has_had_status(&object.id.kind);
+        // Some kinds declare a status that nothing ever writes. A Timeout proves that this one has had one, before a restart.
+        let never_has_status = object.verdict.reason == NO_STATUS
+            && rules.timeout.is_none()
+            && !self.streams.has_had_status(&object.id.kind)
+            && object.standing.status != Status::Timeout;
         Limits { timeout: if never_has_status { Duration::MAX } else { rules.timeout() }, fail_after: rules.fail_after() }
     }
 

@@ -283,3 +283,10 @@ fn a_first_list_that_broke_off_leaves_no_ghost() {
     assert!(world.pass(900.).last(RecordType::Delete, "ghost").inferred && world.series(Metric::Objects).is_empty());
     assert_eq!(world.last(RecordType::Gap, "").count, Some(1));
 }
+
+#[test]
+fn a_timeout_for_lack_of_a_status_outlasts_a_restart() {
+    let mut world = World::new("");
+    world.add(widget("served", conditions("Ready=True"))).add(widget("ignored", json!({}))).pass(700.).remove("served").restart();
+    assert_eq!(world.pass(10.).path("ignored"), [Pending, Timeout]);
+}
