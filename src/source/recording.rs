@@ -15,8 +15,8 @@ use crate::{
     model::{Builtin, EventType, Kind, Map, Observation, Resource, Stream, Time},
 };
 
-/// A watch begins with an ADDED for each object that exists. They all arrive within this time.
-const FIRST_LIST: Duration = Duration::from_secs(5);
+/// A watch begins with an ADDED for each object that exists. No pause among those is longer than this.
+const FIRST_LIST_PAUSE: Duration = Duration::from_secs(5);
 
 /// Reads on a thread of its own, since the input may be a pipe that stays quiet.
 pub fn read(mut input: impl Read + Send + 'static) -> mpsc::Receiver<std::io::Result<Vec<Frame>>> {
@@ -38,8 +38,8 @@ pub fn read(mut input: impl Read + Send + 'static) -> mpsc::Receiver<std::io::Re
 
 pub struct Recording {
     config: Arc<Config>,
-    /// For each kind, also whether its first list may still be going on.
-    streams: Map<Kind, (Stream, bool)>,
+    /// For each kind, also when its first list last went on, until that is over.
+    streams: Map<Kind, (Stream, Option<Time>)>,
     unknown: Stream,
     started: Option<Time>,
     /// The time of the latest event that had one.
@@ -79,15 +79,16 @@ impl Recording {
         let now = self.now();
         let started = *self.started.get_or_insert(now);
         let config = &self.config;
-        let (stream, is_listing) = self.streams.entry(event.object.kind()).or_insert_with_key(|kind| {
+        let (stream, listing_at) = self.streams.entry(event.object.kind()).or_insert_with_key(|kind| {
             let resource = Resource::guess(super::documents::tidy(kind.clone()));
             let is_only_evidence =
                 matches!(resource.kind.builtin(), Some(Builtin::Event | Builtin::ControllerRevision | Builtin::Namespace));
             let reported =
                 if config.watch.is_empty() { !is_only_evidence } else { config.watch.iter().any(|spec| spec.matches(&resource)) };
-            (Stream { resource, namespace: Default::default(), reported }, true)
+            (Stream { resource, namespace: Default::default(), reported }, Some(started))
         });
-        *is_listing &= event.is("ADDED") && (self.time.is_none() || now.since(started) <= FIRST_LIST);
+        let goes_on = |last: &Time| event.is("ADDED") && (self.time.is_none() || now.since(*last) <= FIRST_LIST_PAUSE);
+        *listing_at = listing_at.filter(goes_on).map(|_| now);
         // A creation time is cut to whole seconds.
         let is_older = || {
             Time::parse(&event.object.metadata.creation_timestamp)
@@ -96,7 +97,7 @@ impl Recording {
         (
             now,
             stream,
-            if *is_listing && is_older() {
+            if listing_at.is_some() && is_older() {
                 Observation::Object(EventType::Listed, event.object)
             } else {
                 event.into_observation()

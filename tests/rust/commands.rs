@@ -92,3 +92,14 @@ fn replay_takes_kubectls_indented_events_without_times_and_shows_noise_with_v() 
     let heartbeat = &records.iter().rfind(|record| record.r#type == RecordType::Watch).unwrap().changes[0];
     assert_eq!((heartbeat.path.as_str(), heartbeat.noise.as_str()), ("status.seen", "timestamp"));
 }
+
+#[test]
+fn replay_takes_a_slow_first_list_for_one_until_it_pauses() {
+    let added = |second: u32| {
+        let mut object = widget(&format!("w{second}"), conditions("Ready=True"));
+        object["metadata"]["creationTimestamp"] = "2026-01-01T00:00:00Z".into();
+        format!("{}\n", json!({"time": format!("2027-01-01T00:00:{second:02}Z"), "type": "ADDED", "object": object}))
+    };
+    let records = records(&kubewhy(&["replay", "-"], [0, 3, 6, 9, 12, 30].map(added).concat().as_bytes()));
+    assert_eq!(records.iter().filter(|record| record.is_transition()).map(|record| &*record.name).collect::<Vec<_>>(), ["w30"]);
+}
