@@ -1,11 +1,14 @@
 //! The series that alerts read. They carry an object's name, and so exist only while it needs attention or just did.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use compact_str::format_compact;
 
-use super::{Engine, store::Object};
-use crate::model::{Builtin, Identity, Key, Map, Metadata, Metric, Set, Status, Text};
+use super::{
+    Engine,
+    store::{Object, enter},
+};
+use crate::model::{Builtin, Identity, Key, Map, Metadata, Metric, Status, Text};
 
 const KEPT_FOR: Duration = Duration::from_mins(15);
 const MUTE_ANNOTATION: &str = "kubewhy/alerts";
@@ -14,7 +17,7 @@ const MUTE_ANNOTATION: &str = "kubewhy/alerts";
 pub struct Attention {
     /// The series and the top owner of each object that is Failed or Timeout.
     failing: Map<Key, (String, Key)>,
-    failing_under: Map<Key, Set<Key>>,
+    failing_under: Map<Key, BTreeSet<Key>>,
     /// The series of each top owner that has failed lately.
     episodes: Map<Key, String>,
 }
@@ -34,7 +37,7 @@ impl Engine {
     pub(super) fn attend(&mut self, uid: &Key, has_just_failed: bool) {
         let former_top = self.attention.failing.remove(uid).map(|(key, top)| {
             self.metrics.remove(Metric::FailingSince, &key);
-            self.attention.failing_under.get_mut(&top).map(|under| under.remove(uid));
+            enter(&mut self.attention.failing_under, &top, uid, false);
             top
         });
         if let Some(object) =
@@ -52,7 +55,7 @@ impl Engine {
                 let key = self.metrics.key(Metric::FailingSince, &[naming(&id), rest].concat());
                 self.set_alert(Metric::FailingSince, &key, uid, standing.since.seconds(), false);
                 self.attention.failing.insert(uid.clone(), (key, top.uid.clone()));
-                self.attention.failing_under.entry(top.uid.clone()).or_default().insert(uid.clone());
+                enter(&mut self.attention.failing_under, &top.uid, uid, true);
             }
             self.review_episode(&top.uid);
         }
@@ -75,10 +78,9 @@ impl Engine {
     }
 
     fn review_episode(&mut self, top: &Key) {
-        if self.attention.failing_under.get(top).is_some_and(|under| !under.is_empty()) {
+        if self.attention.failing_under.contains_key(top) {
             return;
         }
-        self.attention.failing_under.remove(top);
         let is_retrying =
             self.store.get(top).is_some_and(|top| top.reported && !top.gone && top.standing.status == Status::Pending);
         let series = self.attention.episodes.get(top).filter(|_| !is_retrying).and_then(|key| self.metrics.series.get_mut(key));

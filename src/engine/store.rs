@@ -78,7 +78,8 @@ pub struct Store {
     blockers: Map<Key, BTreeSet<Key>>,
 }
 
-fn enter(index: &mut Map<Key, BTreeSet<Key>>, owner: &Key, uid: &Key, is_member: bool) -> bool {
+/// Adds `uid` to the owner's set or takes it out, leaving no empty set. Says whether that changed anything.
+pub fn enter(index: &mut Map<Key, BTreeSet<Key>>, owner: &Key, uid: &Key, is_member: bool) -> bool {
     if is_member {
         return index.entry(owner.clone()).or_default().insert(uid.clone());
     }

@@ -6,7 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Evidence, Mark, prune};
 use crate::{
-    engine::{store::Object, streams::Origin, tree::Node, verdict::Condition},
+    engine::{
+        store::{Object, enter},
+        streams::Origin,
+        tree::Node,
+        verdict::Condition,
+    },
     model::{EventType, Identity, RawObject, Text, Time, clip},
 };
 
@@ -152,7 +157,7 @@ impl Evidence {
                 is_decided: false,
             };
             self.members.insert(uid.clone(), member);
-            self.members_of.entry(set.uid.clone()).or_default().insert(uid.clone());
+            enter(&mut self.members_of, &set.uid, uid, true);
         }
         let Some(member) = self.members.get_mut(uid) else { return };
         member.revision = clip(pod.desired.root().at("metadata.labels.controller-revision-hash").text(), 512);

@@ -16,7 +16,12 @@ use serde::{Deserialize, Serialize};
 
 pub use order::Mark;
 
-use super::{report::Applied, store::Object, streams::Origin, table::Table};
+use super::{
+    report::Applied,
+    store::{Object, enter},
+    streams::Origin,
+    table::Table,
+};
 use crate::model::{
     self, Builtin, Confidence, DeletionReason, EventType, Identity, Key, Map, RawObject, Record, Set, Text, Time,
 };
@@ -88,14 +93,19 @@ pub fn is_evidence(builtin: Option<Builtin>, raw: &RawObject) -> bool {
 /// Drops the versions that no open decision can need: all but the last of those older than `HISTORY`.
 fn prune<T>(versions: &mut Vec<T>, now: Time, time: impl Fn(&T) -> Time) {
     const MAX_VERSIONS: usize = 128;
-    let old = versions.iter().take_while(|version| now.since(time(version)) > HISTORY).count();
-    versions.drain(..old.saturating_sub(1).max(versions.len().saturating_sub(MAX_VERSIONS)));
+    drop_past(versions, MAX_VERSIONS, |version| now.since(time(version)) > HISTORY);
+}
+
+/// Keeps at most `limit` versions. The last of the past ones stays, as it held when the next one came.
+fn drop_past<T>(versions: &mut Vec<T>, limit: usize, is_past: impl Fn(&T) -> bool) {
+    let past = versions.iter().take_while(|version| is_past(version)).count();
+    versions.drain(..past.saturating_sub(1).max(versions.len().saturating_sub(limit)));
 }
 
 impl Evidence {
     pub fn resume(&mut self) {
         for (uid, member) in self.members.iter() {
-            self.members_of.entry(member.set.uid.clone()).or_default().insert(uid.clone());
+            enter(&mut self.members_of, &member.set.uid, uid, true);
         }
     }
 
@@ -158,9 +168,8 @@ impl Evidence {
 
     pub fn forget(&mut self, uid: &Key) {
         self.sets.remove(uid);
-        let Some(set) = self.members.remove(uid).map(|member| member.set.uid.clone()) else { return };
-        if self.members_of.get_mut(&set).is_some_and(|members| members.remove(uid) && members.is_empty()) {
-            self.members_of.remove(&set);
+        if let Some(member) = self.members.remove(uid) {
+            enter(&mut self.members_of, &member.set.uid, uid, false);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Evidence, HISTORY, Mark, prune};
+use super::{Evidence, HISTORY, Mark, drop_past, prune};
 use crate::{
     engine::{report::Applied, store::Object, tree::Node},
     model::{EventType, RawObject, Text, clip, join_some},
@@ -10,6 +10,7 @@ use crate::{
 
 const MAX_EDITS: usize = 16;
 const MAX_REVISIONS: usize = 32;
+const MAX_SPECS: usize = 64;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct SetHistory {
@@ -193,8 +194,7 @@ impl Evidence {
         prune(&mut set.syncs, mark.time, |sync| sync.0.time);
         // The controller may still be at work on the spec that it last reported on.
         let is_past = |spec: &Spec| spec.generation <= observed && mark.time.since(spec.mark.time) > HISTORY;
-        let past = set.specs.iter().take_while(|spec| is_past(spec)).count();
-        set.specs.drain(..past.saturating_sub(1).max(set.specs.len().saturating_sub(64)));
+        drop_past(&mut set.specs, MAX_SPECS, is_past);
 
         if raw.metadata.is_deleting() {
             set.deleting.get_or_insert(mark);
