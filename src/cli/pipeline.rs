@@ -16,12 +16,12 @@ use crate::{
     config::Config,
     engine::{Engine, HashKey, Options},
     export::{Feed, election::Leadership, otlp, printer::Printer, stdout::Stdout},
-    journal::{Checkpoint, Commit, Journal, Location, Progress, Retention, Sink},
-    model::{Time, Watches},
+    journal::{Checkpoint, Commit, Entries, Journal, Location, Progress, Retention, Sink},
+    model::{Observation, Stream, Time, Watches},
     server::{self, probes::Health},
 };
 
-/// The inbox delivers in turns, so a busy journal commits after every second one.
+/// The inbox delivers in turns, so a busy journal commits after each long one, or every second short one.
 const COMMIT_INTERVAL: Duration = Duration::from_millis(120);
 /// Even with nothing new, so that sink positions are stored and old records go.
 const IDLE_COMMIT_INTERVAL: Duration = Duration::from_secs(1);
@@ -35,6 +35,7 @@ pub struct Pipeline {
     pub progress: Arc<Progress>,
     pub leadership: Leadership,
     pub stdout: Stdout,
+    entries: Entries,
     commits: mpsc::Sender<Commit>,
     writer: oneshot::Receiver<anyhow::Result<()>>,
     committed_at: Instant,
@@ -75,7 +76,16 @@ impl Pipeline {
         }
         let ((commits, receiver), (finished, writer)) = (mpsc::channel(1), oneshot::channel());
         std::thread::Builder::new().name("journal".into()).spawn(move || finished.send(journal.run(receiver)))?;
-        Ok(Self { engine, progress, leadership, stdout, commits, writer, committed_at: Instant::now() })
+        Ok(Self {
+            engine,
+            progress,
+            leadership,
+            stdout,
+            entries: Entries::default(),
+            commits,
+            writer,
+            committed_at: Instant::now(),
+        })
     }
 
     /// Returns the address of the history. If the usual port is taken, and the user asked for none, any port will do.
@@ -98,9 +108,20 @@ impl Pipeline {
         Ok(address)
     }
 
+    pub fn observe(&mut self, stream: &Stream, observation: Observation) {
+        self.engine.observe(stream, observation);
+        self.encode_outputs();
+    }
+
+    fn encode_outputs(&mut self) {
+        let now = self.engine.now();
+        self.engine.take_outputs(|output| self.entries.push(output, now));
+    }
+
     /// How long until `commit_if_due` has something to do.
     pub fn time_to_commit(&mut self) -> Duration {
-        let interval = match self.engine.batch_size() {
+        self.encode_outputs();
+        let interval = match self.entries.len() + self.engine.batch_size() {
             0 => IDLE_COMMIT_INTERVAL,
             FULL_BATCH.. => Duration::ZERO,
             _ => COMMIT_INTERVAL,
@@ -112,14 +133,15 @@ impl Pipeline {
         if self.time_to_commit().is_zero() { self.commit().await } else { Ok(()) }
     }
 
-    /// Waits while the journal is behind. If that is cancelled, the batch stays with the engine.
+    /// Waits while the journal is behind. If that is cancelled, the batch stays here.
     pub async fn commit(&mut self) -> anyhow::Result<()> {
+        self.encode_outputs();
         let Ok(slot) = self.commits.reserve().await else {
             return (&mut self.writer).await?.and(Err(anyhow!("the journal has closed")));
         };
         let now = self.engine.now();
         let checkpoint = self.leadership.is_contested().then(|| Checkpoint { time: now, revisions: self.engine.revisions() });
-        slot.send(Commit { batch: self.engine.take_batch(), now, checkpoint });
+        slot.send(Commit { entries: self.entries.take(), batch: self.engine.take_batch(), now, checkpoint });
         self.committed_at = Instant::now();
         Ok(())
     }

@@ -98,7 +98,7 @@ impl Player {
                             (*refused <= 10).then(|| warn!("skipping an event: {}", printable(why)));
                         }
                         pipeline.engine.advance(time);
-                        pipeline.engine.observe(stream, observation);
+                        pipeline.observe(stream, observation);
                     }
                 }
                 // A live pipe with no times of its own goes by the clock.

@@ -15,7 +15,7 @@ use crate::{
     export::election::{Election, Leadership, LeaseHandle},
     journal::Location,
     model::Watches,
-    source::{Discovery, Inbox, Source},
+    source::{Discovery, Inbox, Pace, Source},
 };
 
 /// Leaves time to hand the Lease over within a pod's 30 seconds of grace.
@@ -123,9 +123,9 @@ impl Run {
 async fn follow(pipeline: &mut Pipeline, inbox: &mut Inbox) -> anyhow::Result<()> {
     while !pipeline.stdout.has_ended() {
         let patience = pipeline.time_to_commit().min(pipeline.engine.next_wake().since(clock::now()));
-        inbox.wait(patience).await;
+        inbox.wait(patience, if pipeline.engine.needs_precise_times() { Pace::Brisk } else { Pace::Easy }).await;
         pipeline.engine.advance(clock::now());
-        inbox.deliver(|stream, observation| pipeline.engine.observe(stream, observation));
+        inbox.deliver(|stream, observation| pipeline.observe(stream, observation));
         pipeline.commit_if_due().await?;
     }
     Ok(())

@@ -24,7 +24,7 @@ pub struct Attention {
 
 pub fn is_muted(metadata: &Metadata) -> bool {
     let says_no = |value: &str| ["false", "off", "no", "disabled"].iter().any(|no| value.trim().eq_ignore_ascii_case(no));
-    metadata.annotations.is_some_and(|raw| raw.get().contains(MUTE_ANNOTATION))
+    metadata.annotations.is_some_and(|raw| raw.0.contains(MUTE_ANNOTATION))
         && metadata.annotations().get(MUTE_ANNOTATION).is_some_and(|value| says_no(value))
 }
 

@@ -142,24 +142,25 @@ impl<'a, 'r> Differ<'a, 'r> {
     }
 
     fn maps(&mut self, from: Node<'a>, to: Node<'a>) {
-        self.pairs(from.fields(), to.fields(), Step::Field);
+        self.pairs(from.entries(), to.entries(), Step::Field);
     }
 
     /// Compares values of equal keys. Two versions nearly always list their keys alike, which needs no table.
-    fn pairs<I: Iterator<Item = (&'a str, Node<'a>)> + Clone>(&mut self, from: I, to: I, step: fn(Text) -> Step) {
+    fn pairs<I: Iterator<Item = (Node<'a>, Node<'a>)> + Clone>(&mut self, from: I, to: I, step: fn(Text) -> Step) {
+        let step = |key: Node| step(key.scalar().unwrap_or_default().into());
         let (mut from, mut to) = (from.peekable(), to.peekable());
         while let Some((key, old)) = from.next_if(|old| to.peek().is_some_and(|new| new.0 == old.0)) {
             let new = to.next().unwrap_or_default().1;
             if old != new {
-                self.step(step(key.into()), old, new);
+                self.step(step(key), old, new);
             }
         }
-        let mut unmatched: Map<&str, Node> = from.clone().collect();
+        let mut unmatched: Map<Node, Node> = from.clone().collect();
         for (key, new) in to {
-            self.step(step(key.into()), unmatched.remove(key).unwrap_or_default(), new);
+            self.step(step(key), unmatched.remove(&key).unwrap_or_default(), new);
         }
         for (key, old) in from.filter(|(key, _)| unmatched.contains_key(key)) {
-            self.step(step(key.into()), old, Node::default());
+            self.step(step(key), old, Node::default());
         }
     }
 
@@ -203,13 +204,14 @@ impl<'a, 'r> Differ<'a, 'r> {
     }
 }
 
-type Keyed<'a> = Vec<(&'a str, Node<'a>)>;
+type Keyed<'a> = Vec<(Node<'a>, Node<'a>)>;
 
 /// Both lists by the first natural key that each item has and no two items share.
 fn keyed<'a>(from: Node<'a>, to: Node<'a>) -> Option<(Keyed<'a>, Keyed<'a>)> {
     let both_by = |key_of: &dyn Fn(Node<'a>) -> Node<'a>| {
         let by_key = |list: Node<'a>| {
-            let items: Keyed = list.items().map(|item| Some((key_of(item).scalar()?, item))).collect::<Option<_>>()?;
+            let keyed = list.items().map(|item| (key_of(item), item));
+            let items: Keyed = keyed.map(|item| item.0.scalar().map(|_| item)).collect::<Option<_>>()?;
             (items.iter().map(|item| item.0).collect::<Set<_>>().len() == items.len()).then_some(items)
         };
         Some((by_key(from)?, by_key(to)?))

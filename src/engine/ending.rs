@@ -144,11 +144,12 @@ impl Engine {
         self.timers.set(Timer::Churn, uid, None);
         self.summarise_churn(uid);
         let now = self.now;
+        self.store.set_desired(uid, Default::default());
         let Some(object) = self.store.get_mut(uid) else { return };
         let moment = Moment { time: now, revision: object.revision.clone(), origin };
         let Some(ending) = object.ending.as_mut() else { return };
         (object.gone, ending.ended) = (true, Some(moment));
-        (object.desired, object.status) = Default::default();
+        object.status = Default::default();
         let (awaits_reason, id, standing) = (ending.awaits_reason, object.id.clone(), object.standing.clone());
         if object.reported {
             self.observe_duration(&id, standing.status, standing.since);

@@ -4,7 +4,7 @@ use std::hash::Hasher;
 
 use siphasher::sip128::{Hasher128, SipHasher13};
 
-use crate::model::{SpanId, Text, TraceId};
+use crate::model::{SpanId, Text, TraceId, hex};
 
 pub fn hash(parts: &[&str]) -> u128 {
     let mut hasher = SipHasher13::new();
@@ -16,7 +16,7 @@ pub fn hash(parts: &[&str]) -> u128 {
 }
 
 pub fn record(parts: &[&str]) -> Text {
-    compact_str::format_compact!("{:024x}", hash(parts) >> 32)
+    hex(hash(parts) >> 32, &mut [0; 24]).into()
 }
 
 pub fn span(trace: TraceId, parts: &[&str]) -> SpanId {

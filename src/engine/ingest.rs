@@ -2,7 +2,7 @@
 
 use std::{hash::Hasher, sync::Arc};
 
-use compact_str::{ToCompactString, format_compact};
+use compact_str::format_compact;
 
 use super::{
     Engine, attention,
@@ -119,6 +119,7 @@ impl Engine {
         if stored.is_none() {
             self.store.insert(self.blank(uid, &stream.resource.kind, raw, reported));
         }
+        desired.into_iter().for_each(|desired| self.store.set_desired(uid, desired));
         self.update_owners(uid, raw);
         self.set_reported(uid, reported);
         if !status.root().is_empty() && profile.builtin.is_none() {
@@ -128,11 +129,11 @@ impl Engine {
         if object.id.kind.version != stream.resource.kind.version {
             Arc::make_mut(&mut object.id).kind = stream.resource.kind.clone();
         }
-        if let Some(desired) = desired {
+        if !is_same_desire {
             let labels = if self.config.labels.is_empty() { Default::default() } else { metadata.labels() };
             object.labels =
                 self.config.labels.iter().filter_map(|name| Some((name.clone(), clip(labels.get(name)?, 253)))).collect();
-            (object.desired, object.desired_hash, object.muted) = (desired, desired_hash, attention::is_muted(metadata));
+            (object.desired_hash, object.muted) = (desired_hash, attention::is_muted(metadata));
         }
         let was_behind = object.observed_generation() < object.generation;
         let former_status = std::mem::replace(&mut object.status, status);
@@ -179,7 +180,7 @@ impl Engine {
         let maps = [("labels", raw.metadata.labels), ("annotations", raw.metadata.annotations)];
         for (name, value) in maps.into_iter().chain(raw.fields.iter().map(|(name, value)| (name.as_str(), Some(*value)))) {
             hasher.write(name.as_bytes());
-            hasher.write(value.map_or("", |value| value.get()).as_bytes());
+            hasher.write(value.map_or("", |value| value.0).as_bytes());
         }
         hasher.finish()
     }
@@ -297,8 +298,8 @@ impl Engine {
         if let Some(Object { id, standing, .. }) = self.store.get(uid).filter(|object| object.reported && !object.gone)
             && standing.status != Status::None
         {
-            let status = standing.status.to_compact_string();
-            self.metrics.add(Metric::Objects, &[&id.kind.group, &id.kind.name, &id.namespace, &status], amount, self.now);
+            let labels = [&id.kind.group, &id.kind.name, &id.namespace, standing.status.as_str()];
+            self.metrics.add(Metric::Objects, &labels, amount, self.now);
         }
     }
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::diff::Difference;
-use crate::model::{ManagedFields, Metadata, Step, Time};
+use crate::model::{Json, ManagedFields, Metadata, Step, Time};
 
 /// Paths to try before giving up, so that a huge change stays cheap.
 const PATHS_TRIED: usize = 8;
@@ -24,8 +24,7 @@ pub fn writer<'m, 'a>(
     let is_status = differences.first()?.path.starts_with(&["status"]);
     let mut entries: Vec<_> = metadata.managed_fields.iter().collect();
     entries.sort_by_key(|entry| std::cmp::Reverse(&entry.time));
-    let owned: Vec<Value> =
-        entries.iter().map(|entry| entry.fields.and_then(|raw| raw.get().parse().ok()).unwrap_or_default()).collect();
+    let owned: Vec<Value> = entries.iter().map(|entry| entry.fields.and_then(Json::parse).unwrap_or_default()).collect();
     let mut written = differences.iter().filter(|difference| difference.to.exists()).take(PATHS_TRIED);
     let owner = written.find_map(|difference| owned.iter().position(|fields| owns(fields, &difference.path.0)));
     let is_fresh = |entry: &ManagedFields| Time::parse(&entry.time).is_some_and(|time| time > previous_write);
@@ -36,7 +35,7 @@ pub fn writer<'m, 'a>(
 /// The only manager that is left in the status, if there is just one. An overwrite drops the others with their fields.
 pub fn sole_status_writer<'m, 'a>(metadata: &'m Metadata<'a>) -> Option<&'m ManagedFields<'a>> {
     let mut writers =
-        metadata.managed_fields.iter().filter(|entry| entry.fields.is_some_and(|raw| raw.get().contains("\"f:status\"")));
+        metadata.managed_fields.iter().filter(|entry| entry.fields.is_some_and(|raw| raw.0.contains("\"f:status\"")));
     writers.next().filter(|_| writers.next().is_none())
 }
 

@@ -42,6 +42,8 @@ use crate::{
 const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
 /// How long a timer waits when its object's watch is down, since what it would report may long be over.
 const BLIND_RETRY: Duration = Duration::from_secs(2);
+/// The room for more than this, which a burst took, is given back.
+const USUAL_OUTPUTS: usize = 128;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
@@ -165,12 +167,25 @@ impl Engine {
         self.now
     }
 
+    /// Whether a StatefulSet is at work. The reasons for its deletions rest on how promptly its controller acts.
+    pub fn needs_precise_times(&self) -> bool {
+        self.evidence.is_astir(self.now)
+    }
+
     /// The latest time by which `advance` should be called again.
     pub fn next_wake(&self) -> Time {
         self.timers.next().unwrap_or(Time::MAX).min(self.next_sweep)
     }
 
-    fn emit(&mut self, record: Record) {
-        self.outputs.push(Output::Record(Box::new(Record { cluster: self.config.cluster.clone(), ..record })));
+    /// Hands over the records and spans since the last call.
+    pub fn take_outputs(&mut self, take: impl FnMut(&Output)) {
+        self.outputs.iter().for_each(take);
+        self.outputs.clear();
+        self.outputs.shrink_to(USUAL_OUTPUTS);
+    }
+
+    fn emit(&mut self, mut record: Record) {
+        record.cluster.clone_from(&self.config.cluster);
+        self.outputs.push(Output::Record(record));
     }
 }

@@ -5,11 +5,8 @@ use std::{borrow::Cow, sync::LazyLock};
 use regex::Regex;
 use siphasher::sip::SipHasher13;
 
-use super::tree::WORDS;
-use crate::{
-    config::Rules,
-    model::{Builtin, Map, Text},
-};
+use super::tree::words;
+use crate::{config::Rules, model::Builtin};
 
 pub const REDACTED: &str = "<redacted>";
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -54,16 +51,16 @@ pub struct Policy<'a> {
 
 impl Policy<'_> {
     /// The exposure of the last of `fields`, given that of the map that holds it. None if it is not kept at all.
-    pub fn field(&self, fields: &[Text], in_list_item: bool, parent: Exposure) -> Option<Exposure> {
+    pub fn field(&self, fields: &[Cow<str>], in_list_item: bool, parent: Exposure) -> Option<Exposure> {
         let (name, above) = fields.split_last()?;
-        let holder = above.last().map_or("", Text::as_str);
+        let holder = above.last().map_or("", |holder| holder);
         // A Node's cache of images is large, and changes with every pull.
         if self.builtin == Some(Builtin::Node) && above.len() == 1 && holder == "status" && name == "images" {
             return None;
         }
         let is_payload = matches!(self.builtin, Some(Builtin::Secret | Builtin::ConfigMap))
             && above.is_empty()
-            && !matches!(name.as_str(), "type" | "immutable");
+            && !matches!(&**name, "type" | "immutable");
         Some(
             if parent == Exposure::Sealed
                 || is_payload
@@ -110,9 +107,9 @@ fn pattern(source: &str) -> Regex {
 }
 
 pub fn is_credential_key(name: &str) -> bool {
-    static COMMON: LazyLock<Map<&str, bool>> =
-        LazyLock::new(|| WORDS.iter().map(|word| (*word, looks_like_credential_key(word))).collect());
-    COMMON.get(name).copied().unwrap_or_else(|| looks_like_credential_key(name))
+    static COMMON: LazyLock<[bool; 256]> =
+        LazyLock::new(|| std::array::from_fn(|code| words::word(code as u8).is_some_and(looks_like_credential_key)));
+    words::code(name).map_or_else(|| looks_like_credential_key(name), |code| COMMON[usize::from(code)])
 }
 
 fn looks_like_credential_key(name: &str) -> bool {

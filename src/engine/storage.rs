@@ -8,12 +8,12 @@
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Engine, table::Table};
+use super::{Engine, store::Store, table::Table};
 use crate::model::{Batch, Key, Series, Set, StateChanges};
 
 pub type DecodeError = rmp_serde::decode::Error;
 
-const TABLES: usize = 10;
+const TABLES: usize = 11;
 const OBJECTS: usize = 0;
 /// The log is rewritten once it is this many times the size of the state, and not small.
 const MAX_GROWTH: usize = 3;
@@ -36,7 +36,8 @@ struct Row<'a>(usize, &'a str, #[serde(borrow, with = "serde_bytes")] Option<&'a
 
 /// What is done to all tables alike.
 trait Stored {
-    fn load(&mut self, key: Key, value: &[u8]) -> Result<(), DecodeError>;
+    /// Returns the key, shared with the table.
+    fn load(&mut self, key: &str, value: &[u8]) -> Result<Key, DecodeError>;
     fn write_changes(&self, table: usize, log: &mut Vec<u8>);
     fn forget_changes(&mut self);
     fn touch(&mut self, key: &str);
@@ -45,20 +46,25 @@ trait Stored {
     fn changed_rows(&self) -> usize;
 }
 
+fn write_rows<'a, V: Serialize + 'a>(table: usize, rows: impl Iterator<Item = (&'a Key, Option<&'a V>)>, log: &mut Vec<u8>) {
+    let mut buffer = Vec::new();
+    // Plain data written to memory cannot fail.
+    for (key, value) in rows {
+        buffer.clear();
+        let value = value.and_then(|value| rmp_serde::encode::write(&mut buffer, value).ok());
+        let _ = rmp_serde::encode::write(log, &Row(table, key, value.map(|()| &buffer[..])));
+    }
+}
+
 impl<V: Serialize + DeserializeOwned> Stored for Table<V> {
-    fn load(&mut self, key: Key, value: &[u8]) -> Result<(), DecodeError> {
-        self.restore(key, rmp_serde::from_slice(value)?);
-        Ok(())
+    fn load(&mut self, key: &str, value: &[u8]) -> Result<Key, DecodeError> {
+        let key = Key::from(key);
+        self.restore(key.clone(), rmp_serde::from_slice(value)?);
+        Ok(key)
     }
 
     fn write_changes(&self, table: usize, log: &mut Vec<u8>) {
-        let mut buffer = Vec::new();
-        // Plain data written to memory cannot fail.
-        for (key, value) in self.changes() {
-            buffer.clear();
-            let value = value.and_then(|value| rmp_serde::encode::write(&mut buffer, value).ok());
-            let _ = rmp_serde::encode::write(log, &Row(table, key, value.map(|()| &buffer[..])));
-        }
+        write_rows(table, self.changes(), log);
     }
 
     fn forget_changes(&mut self) {
@@ -82,21 +88,55 @@ impl<V: Serialize + DeserializeOwned> Stored for Table<V> {
     }
 }
 
+/// The table of desired states.
+impl Stored for Store {
+    fn load(&mut self, key: &str, value: &[u8]) -> Result<Key, DecodeError> {
+        let key = self.uid(key);
+        self.loaded_desires.push((key.clone(), rmp_serde::from_slice(value)?));
+        Ok(key)
+    }
+
+    fn write_changes(&self, table: usize, log: &mut Vec<u8>) {
+        write_rows(table, self.new_desires.iter().map(|uid| (uid, self.get(uid).map(|object| &object.desired))), log);
+    }
+
+    fn forget_changes(&mut self) {
+        self.new_desires.clear();
+    }
+
+    fn touch(&mut self, key: &str) {
+        self.new_desires.insert(self.uid(key));
+    }
+
+    fn keys(&self) -> Vec<Key> {
+        self.objects.keys()
+    }
+
+    fn rows(&self) -> usize {
+        self.objects.rows()
+    }
+
+    fn changed_rows(&self) -> usize {
+        self.new_desires.len()
+    }
+}
+
 impl Engine {
-    /// A table's place here is its number in the journal's format.
-    fn tables(&mut self) -> [&mut dyn Stored; TABLES] {
-        [
-            &mut self.store.objects,
-            &mut self.streams.positions,
-            &mut self.metrics.series,
-            &mut self.rollouts.open,
-            &mut self.rollouts.participants,
-            &mut self.evidence.sets,
-            &mut self.evidence.members,
-            &mut self.evidence.nodes,
-            &mut self.evidence.namespaces,
-            &mut self.evidence.notes,
-        ]
+    /// By its number in the journal's format.
+    fn table(&mut self, number: usize) -> &mut dyn Stored {
+        match number {
+            OBJECTS => &mut self.store.objects,
+            1 => &mut self.store,
+            2 => &mut self.streams.positions,
+            3 => &mut self.metrics.series,
+            4 => &mut self.rollouts.open,
+            5 => &mut self.rollouts.participants,
+            6 => &mut self.evidence.sets,
+            7 => &mut self.evidence.members,
+            8 => &mut self.evidence.nodes,
+            9 => &mut self.evidence.namespaces,
+            _ => &mut self.evidence.notes,
+        }
     }
 
     /// Takes the state of one earlier batch. Call it for each, newest first, and then `resume`.
@@ -111,7 +151,7 @@ impl Engine {
             }
             let key = match value {
                 Some(value) if table == OBJECTS => self.store.restore(rmp_serde::from_slice(value)?),
-                Some(value) => self.tables()[table].load(key.into(), value).map(|()| key.into())?,
+                Some(value) => self.table(table).load(key, value)?,
                 None => key.into(),
             };
             let sample = &mut self.storage.samples[table];
@@ -123,52 +163,59 @@ impl Engine {
 
     pub(super) fn finish_loading(&mut self) {
         self.storage.loaded = Default::default();
+        for (uid, desired) in std::mem::take(&mut self.store.loaded_desires) {
+            if let Some(object) = self.store.objects.restored_mut(&uid) {
+                object.desired = desired;
+            }
+        }
     }
 
     pub fn series(&self) -> impl Iterator<Item = (Key, Series)> {
         self.metrics.series.iter().map(|(key, series)| (key.clone(), series.clone()))
     }
 
-    /// How many records and rows the next batch would hold, at least.
-    pub fn batch_size(&mut self) -> usize {
-        self.outputs.len()
-            + usize::from(self.storage.rewrite.is_some())
-            + self.tables().iter().map(|table| table.changed_rows()).sum::<usize>()
+    fn changed_rows(&mut self) -> usize {
+        (0..TABLES).map(|number| self.table(number).changed_rows()).sum()
     }
 
-    /// The records since the last batch, and the state that goes with them.
+    /// How many rows the next batch would hold, at least.
+    pub fn batch_size(&mut self) -> usize {
+        usize::from(self.storage.rewrite.is_some()) + self.changed_rows()
+    }
+
+    /// Take the outputs first, so that no state is stored without them.
     pub fn take_batch(&mut self) -> Batch {
         let series = self.metrics.series.changes().map(|(key, series)| (key.clone(), series.cloned())).collect();
         let state = if self.options.will_resume { self.take_state() } else { StateChanges::default() };
-        self.tables().into_iter().for_each(Stored::forget_changes);
-        Batch { outputs: std::mem::take(&mut self.outputs), state, series }
+        (0..TABLES).for_each(|number| self.table(number).forget_changes());
+        Batch { state, series }
     }
 
     fn take_state(&mut self) -> StateChanges {
         let mut storage = std::mem::take(&mut self.storage);
-        let mut tables = self.tables();
         let mut changes = StateChanges::default();
-        let live_bytes: usize =
-            tables.iter().zip(storage.samples).map(|(table, (rows, bytes))| table.rows() * (bytes / rows.max(1))).sum();
+        let row_bytes = storage.samples.map(|(rows, bytes)| bytes / rows.max(1));
+        let live_bytes: usize = (0..TABLES).map(|number| self.table(number).rows() * row_bytes[number]).sum();
         if storage.rewrite.is_none() && storage.logged_bytes > MAX_GROWTH * live_bytes + SMALL_LOG_BYTES {
-            let rows =
-                tables.iter().enumerate().flat_map(|(number, table)| table.keys().into_iter().map(move |key| (number, key)));
+            let rows = (0..TABLES).flat_map(|number| self.table(number).keys().into_iter().map(move |key| (number, key)));
             (storage.rewrite, changes.begins_rewrite) = (Some((rows.collect(), storage.logged_bytes)), true);
         }
         if let Some((waiting, obsolete_bytes)) = &mut storage.rewrite {
-            let share = tables.iter().map(|table| table.changed_rows()).sum::<usize>().max(MIN_REWRITTEN_ROWS);
-            waiting.drain(waiting.len().saturating_sub(share)..).for_each(|(number, key)| tables[number].touch(&key));
+            let share = self.changed_rows().max(MIN_REWRITTEN_ROWS);
+            waiting.drain(waiting.len().saturating_sub(share)..).for_each(|(number, key)| self.table(number).touch(&key));
             if waiting.is_empty() {
                 storage.logged_bytes -= *obsolete_bytes;
                 (storage.rewrite, changes.ends_rewrite) = (None, true);
             }
         }
-        let count: usize = tables.iter().map(|table| table.changed_rows()).sum();
+        let count = self.changed_rows();
         if count > 0 {
+            let expected: usize = (0..TABLES).map(|number| self.table(number).changed_rows() * row_bytes[number]).sum();
+            changes.bytes.reserve(expected * 5 / 4);
             let _ = rmp_serde::encode::write(&mut changes.bytes, &count);
         }
-        for (number, (table, sample)) in tables.iter().zip(&mut storage.samples).enumerate() {
-            let start = changes.bytes.len();
+        for (number, sample) in storage.samples.iter_mut().enumerate() {
+            let (table, start) = (self.table(number), changes.bytes.len());
             table.write_changes(number, &mut changes.bytes);
             *sample = (sample.0 + table.changed_rows(), sample.1 + changes.bytes.len() - start);
         }

@@ -12,7 +12,7 @@ use super::{
     tree::{Node, Tree},
     verdict::Verdict,
 };
-use crate::model::{Builtin, Identity, Key, Map, Status, Text, Time};
+use crate::model::{Builtin, Identity, Key, Map, Set, Status, Text, Time};
 
 const MAX_OWNER_DEPTH: usize = 16;
 
@@ -31,6 +31,8 @@ pub struct Object {
     pub reported: bool,
     /// Deleted, and kept only while something still refers to it.
     pub gone: bool,
+    /// Stored as a row of its own, since it is large and seldom changes. Set it with `Store::set_desired`.
+    #[serde(skip)]
     pub desired: Tree,
     /// Of the desired state as it was sent, to spare packing it again.
     pub desired_hash: u64,
@@ -73,6 +75,10 @@ impl Object {
 #[derive(Default)]
 pub struct Store {
     pub objects: Table<Box<Object>>,
+    /// The objects whose desired state the journal has not seen yet.
+    pub new_desires: Set<Key>,
+    /// While loading: the desired states, which may be read before their objects.
+    pub loaded_desires: Vec<(Key, Tree)>,
     children: Map<Key, BTreeSet<Key>>,
     /// Blocking pods, by their direct owner.
     blockers: Map<Key, BTreeSet<Key>>,
@@ -100,6 +106,11 @@ impl Store {
         self.objects.get_mut(uid).map(Box::as_mut)
     }
 
+    /// Shared with the object, if that is known.
+    pub fn uid(&self, uid: &str) -> Key {
+        self.get(uid).map_or_else(|| uid.into(), |object| object.id.uid.clone())
+    }
+
     pub fn insert(&mut self, object: Box<Object>) {
         self.index(&object, true);
         self.objects.insert(object.id.uid.clone(), object);
@@ -116,7 +127,13 @@ impl Store {
     pub fn remove(&mut self, uid: &str) -> Option<Box<Object>> {
         let object = self.objects.remove(uid)?;
         self.index(&object, false);
+        self.new_desires.insert(object.id.uid.clone());
         Some(object)
+    }
+
+    pub fn set_desired(&mut self, uid: &Key, desired: Tree) {
+        self.get_mut(uid).into_iter().zip([desired]).for_each(|(object, desired)| object.desired = desired);
+        self.new_desires.insert(uid.clone());
     }
 
     pub fn set_owners(&mut self, uid: &str, owners: Box<[Arc<Identity>]>) {

@@ -1,22 +1,34 @@
 //! A map that remembers which of its rows the journal has not seen yet.
 
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
 use crate::model::{Key, Map};
 
 pub struct Table<V> {
-    rows: Map<Key, V>,
+    /// Its rows lie close together, so that large ones waste no room.
+    rows: IndexMap<Key, Row<V>, RandomState>,
     /// For each changed row, whether the journal holds an earlier version.
     changed: Map<Key, bool>,
+    /// Counts the batches.
+    batch: u64,
+}
+
+struct Row<V> {
+    value: V,
+    /// Spares a second lookup for a row that changes again.
+    changed_in: u64,
 }
 
 impl<V> Default for Table<V> {
     fn default() -> Self {
-        Self { rows: Map::default(), changed: Map::default() }
+        Self { rows: IndexMap::default(), changed: Map::default(), batch: 1 }
     }
 }
 
 impl<V> Table<V> {
     pub fn get(&self, key: &str) -> Option<&V> {
-        self.rows.get(key)
+        self.rows.get(key).map(|row| &row.value)
     }
 
     pub fn contains(&self, key: &str) -> bool {
@@ -24,42 +36,47 @@ impl<V> Table<V> {
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Key, &V)> {
-        self.rows.iter()
+        self.rows.iter().map(|(key, row)| (key, &row.value))
     }
 
-    /// In order, so that what follows from them does not depend on hashing.
+    /// In order, so that what follows from them does not depend on when they were added.
     pub fn keys_where(&self, mut wanted: impl FnMut(&str, &V) -> bool) -> Vec<Key> {
-        let mut keys: Vec<Key> = self.rows.iter().filter(|(key, value)| wanted(key, value)).map(|(key, _)| key.clone()).collect();
+        let mut keys: Vec<Key> = self.iter().filter(|(key, value)| wanted(key, value)).map(|(key, _)| key.clone()).collect();
         keys.sort_unstable();
         keys
     }
 
     pub fn get_mut(&mut self, key: &str) -> Option<&mut V> {
-        if !self.changed.contains_key(key) {
-            self.changed.insert(self.rows.get_key_value(key)?.0.clone(), true);
-        }
-        self.rows.get_mut(key)
+        let index = self.rows.get_index_of(key)?;
+        Some(self.change(index))
     }
 
     pub fn get_or_insert(&mut self, key: &str, new: impl FnOnce() -> V) -> &mut V {
-        let known = self.rows.get_key_value(key).map(|(key, _)| key.clone());
-        let is_stored = known.is_some();
-        let key = known.unwrap_or_else(|| key.into());
-        self.changed.entry(key.clone()).or_insert(is_stored);
-        self.rows.entry(key).or_insert_with(new)
+        let index = self.rows.get_index_of(key).unwrap_or_else(|| {
+            self.insert(key.into(), new());
+            self.rows.len() - 1
+        });
+        self.change(index)
+    }
+
+    fn change(&mut self, index: usize) -> &mut V {
+        if std::mem::replace(&mut self.rows[index].changed_in, self.batch) != self.batch {
+            self.changed.extend(self.rows.get_index(index).map(|(key, _)| (key.clone(), true)));
+        }
+        &mut self.rows[index].value
     }
 
     pub fn insert(&mut self, key: Key, value: V) {
-        let is_stored = self.rows.insert(key.clone(), value).is_some();
+        let is_stored = self.rows.insert(key.clone(), Row { value, changed_in: self.batch }).is_some();
         self.changed.entry(key).or_insert(is_stored);
     }
 
     pub fn remove(&mut self, key: &str) -> Option<V> {
-        let (key, value) = self.rows.remove_entry(key)?;
+        let (key, row) = self.rows.swap_remove_entry(key)?;
         if !*self.changed.entry(key.clone()).or_insert(true) {
             self.changed.remove(&key);
         }
-        Some(value)
+        Some(row.value)
     }
 
     pub fn remove_where(&mut self, unwanted: impl FnMut(&str, &V) -> bool) {
@@ -68,15 +85,21 @@ impl<V> Table<V> {
 
     /// Adds a row that came from the journal.
     pub fn restore(&mut self, key: Key, value: V) {
-        self.rows.insert(key, value);
+        self.rows.insert(key, Row { value, changed_in: 0 });
+    }
+
+    /// Changes a row while loading, which the journal need not hear of.
+    pub fn restored_mut(&mut self, key: &str) -> Option<&mut V> {
+        self.rows.get_mut(key).map(|row| &mut row.value)
     }
 
     /// The rows that changed since `forget_changes`; None for one that was removed.
     pub fn changes(&self) -> impl ExactSizeIterator<Item = (&Key, Option<&V>)> {
-        self.changed.keys().map(|key| (key, self.rows.get(key)))
+        self.changed.keys().map(|key| (key, self.get(key)))
     }
 
     pub fn forget_changes(&mut self) {
         self.changed.clear();
+        self.batch += 1;
     }
 }

@@ -2,6 +2,7 @@
 //! go in together or not at all, which is what makes a restart exact.
 
 mod directory;
+mod entries;
 mod names;
 mod progress;
 mod reader;
@@ -11,6 +12,7 @@ mod state;
 mod writer;
 
 pub use directory::Location;
+pub use entries::Entries;
 pub use names::NameKey;
 pub use progress::{Checkpoint, Cursor, Progress, Sink};
 pub use reader::{Entry, Lookup, Reader};

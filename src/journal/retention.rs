@@ -7,7 +7,8 @@ use rusqlite::{Connection, OptionalExtension, params};
 use super::{Cursor, Sink, Tier, names};
 use crate::model::Time;
 
-pub const PAGE_BYTES: i64 = 4096;
+/// Twice the usual size, which halves the system calls of a commit.
+pub const PAGE_BYTES: i64 = 8192;
 const SLICE: i64 = 64;
 /// Beyond the number of entries that a commit adds, so that a backlog of old ones shrinks.
 const EXTRA_PER_COMMIT: usize = 1024;

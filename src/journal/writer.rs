@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 use tracing::{error, info, warn};
 
 use super::{
-    Checkpoint, Cursor, Location, Progress, Retention, Sink, Tier, Unusable,
+    Checkpoint, Cursor, Entries, Location, Progress, Retention, Sink, Unusable,
     directory::{DATABASE, Directory, mark_corrupt},
     names,
     progress::Condition,
@@ -15,19 +15,24 @@ use super::{
     schema,
     state::StateLog,
 };
-use crate::model::{Batch, Output, Record, Time};
+use crate::model::{Batch, Time};
 
-/// A record that would be larger keeps its paths and loses its values.
-const MAX_RECORD_BYTES: usize = 256 << 10;
 const CURSOR_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Commit {
+    pub entries: Entries,
     pub batch: Batch,
     /// The engine's time, by which records age.
     pub now: Time,
     pub checkpoint: Option<Checkpoint>,
+}
+
+impl Commit {
+    fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.batch.state.bytes.is_empty()
+    }
 }
 
 pub struct Journal {
@@ -176,7 +181,7 @@ impl Journal {
                 std::thread::sleep(RETRY);
             }
             anyhow::ensure!(
-                !commit.batch.is_empty() || !self.directory.is_marked_corrupt(),
+                !commit.is_empty() || !self.directory.is_marked_corrupt(),
                 "the journal is corrupt; the next start sets it aside"
             );
         }
@@ -187,19 +192,13 @@ impl Journal {
         let (cursors, mut ledger, mut state) = (&self.progress.cursors, self.ledger.clone(), self.state);
         // A transaction that writes nothing costs no sync.
         let transaction = self.connection.transaction()?;
-        insert(&transaction, commit, &mut ledger)?;
+        ledger.head = commit.entries.insert(&transaction, ledger.head)?;
         names::index(&transaction, self.ledger.head, ledger.head)?;
         state.append(&transaction, &commit.batch.state)?;
-        ledger.trim(
-            &transaction,
-            self.retention,
-            cursors,
-            (commit.batch.outputs.len(), state.bytes.unsigned_abs()),
-            commit.now,
-        )?;
+        ledger.trim(&transaction, self.retention, cursors, (commit.entries.len(), state.bytes.unsigned_abs()), commit.now)?;
         let mut stored = self.stored_cursors.clone();
         // Positions can wait a moment, which saves a page in most commits.
-        let stores_cursors = commit.batch.is_empty() || commit.now.distance(self.cursors_stored_at) >= CURSOR_INTERVAL;
+        let stores_cursors = commit.is_empty() || commit.now.distance(self.cursors_stored_at) >= CURSOR_INTERVAL;
         for ((cursor, stored), newly_expired) in cursors.iter().zip(&mut stored).zip(&ledger.expired) {
             let [position, delivered, rejected, expired] = cursor.values();
             let values = [position, delivered, rejected, expired + newly_expired];
@@ -230,33 +229,4 @@ impl Journal {
 
 fn condition(connection: &Connection, head: i64) -> rusqlite::Result<Condition> {
     Ok(Condition { head, bytes: retention::bytes_in_use(connection)?, oldest: retention::oldest(connection)?, problem: None })
-}
-
-fn insert(connection: &Connection, commit: &Commit, ledger: &mut Ledger) -> rusqlite::Result<()> {
-    let mut statement = connection.prepare_cached("INSERT OR FAIL INTO records VALUES (?1, ?2, ?3, ?4, ?5, ?6)")?;
-    let mut body = Vec::with_capacity(4096);
-    for output in &commit.batch.outputs {
-        body.clear();
-        let (time, tier, (owner, object), written) = match output {
-            Output::Span(span) => (commit.now, Tier::Span, (None, None), serde_json::to_writer(&mut body, span)),
-            Output::Record(record) => (record.timestamp, Tier::of(record), names::keys(record), encode(record, &mut body)),
-        };
-        written.map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
-        if matches!(output, Output::Record(record) if record.reason == "StateLost") {
-            connection.execute("DELETE FROM meta WHERE key = 'owes_gap'", [])?;
-        }
-        ledger.head += 1;
-        let text = rusqlite::types::ValueRef::Text(&body);
-        statement.execute(params![ledger.head, time.0, tier as i64, owner, object, text])?;
-    }
-    Ok(())
-}
-
-fn encode(record: &Record, body: &mut Vec<u8>) -> serde_json::Result<()> {
-    serde_json::to_writer(&mut *body, record)?;
-    if body.len() > MAX_RECORD_BYTES {
-        body.clear();
-        serde_json::to_writer(body, &record.without_values())?;
-    }
-    Ok(())
 }

@@ -1,16 +1,17 @@
-//! What the engine hands to the journal. One batch is one transaction.
+//! What the engine hands to the journal.
 
 use super::{Key, Record, Series, Span};
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "outputs are taken as they are made, and most are records")]
 pub enum Output {
-    Record(Box<Record>),
-    Span(Box<Span>),
+    Record(Record),
+    Span(Span),
 }
 
+/// What the engine has come to know since the last batch. It goes in one transaction with the outputs of that time.
 #[derive(Debug, Default)]
 pub struct Batch {
-    pub outputs: Vec<Output>,
     pub state: StateChanges,
     /// The series that changed, for /metrics. None removes one.
     pub series: Vec<(Key, Option<Series>)>,
@@ -24,14 +25,4 @@ pub struct StateChanges {
     pub begins_rewrite: bool,
     /// It has done so, and the log from before that began is obsolete.
     pub ends_rewrite: bool,
-}
-
-impl Batch {
-    pub fn is_empty(&self) -> bool {
-        self.outputs.is_empty() && self.state.bytes.is_empty()
-    }
-
-    pub fn into_records(self) -> impl Iterator<Item = Record> {
-        self.outputs.into_iter().filter_map(|output| if let Output::Record(record) = output { Some(*record) } else { None })
-    }
 }

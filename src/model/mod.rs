@@ -2,6 +2,7 @@
 
 mod batch;
 mod health;
+mod json;
 mod kind;
 mod metric;
 mod object;
@@ -14,6 +15,7 @@ mod time;
 
 pub use batch::{Batch, Output, StateChanges};
 pub use health::{WatchHealth, WatchState, Watches};
+pub use json::{Expected, Json, JsonReader, Nesting};
 pub use kind::{Builtin, Identity, Kind, Resource};
 pub use metric::{Metric, MetricType, Series};
 pub use object::{ManagedFields, Metadata, RawObject};
@@ -21,7 +23,7 @@ pub use observation::{EventType, GapReason, Observation, Refusal, Stream, stream
 pub use path::{Path, PathPattern, Step};
 pub use record::*;
 pub use span::{Span, SpanId, SpanRole, TraceId};
-pub use text::{TRUNCATED, clip, join_some, nearest, printable};
+pub use text::{TRUNCATED, clip, hex, join_some, nearest, printable};
 pub use time::{Time, human_duration};
 
 /// A string that is inline while it is short, as most names are.

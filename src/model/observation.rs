@@ -1,6 +1,5 @@
 //! What a source tells the engine.
 
-use compact_str::format_compact;
 use serde::{Deserialize, Serialize};
 
 use super::{RawObject, Resource, Text, Time};
@@ -29,7 +28,7 @@ impl Stream {
 }
 
 pub fn stream_key(group: &str, kind: &str, namespace: &str) -> Text {
-    format_compact!("{group}/{kind}/{namespace}")
+    Text::from_iter([group, "/", kind, "/", namespace])
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

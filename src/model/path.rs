@@ -1,6 +1,6 @@
 //! Paths into an object, and the patterns with which users name them.
 
-use std::{fmt, str::FromStr};
+use std::{borrow::Cow, fmt, str::FromStr};
 
 use super::Text;
 
@@ -23,6 +23,18 @@ impl Path {
         self.0.iter().filter_map(|step| if let Step::Field(name) = step { Some(name.as_str()) } else { None })
     }
 
+    pub fn text(&self) -> String {
+        let mut text = String::with_capacity(64);
+        for (index, step) in self.0.iter().enumerate() {
+            text.extend(match step {
+                Step::Field(name) if name.is_empty() || name.bytes().any(|byte| b".[]".contains(&byte)) => ["[\"", name, "\"]"],
+                Step::Field(name) => [if index == 0 { "" } else { "." }, name, ""],
+                Step::Item(key) => ["[", key, "]"],
+            });
+        }
+        text
+    }
+
     pub fn starts_with(&self, names: &[&str]) -> bool {
         self.fields().take(names.len()).eq(names.iter().copied())
     }
@@ -30,15 +42,7 @@ impl Path {
 
 impl fmt::Display for Path {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (index, step) in self.0.iter().enumerate() {
-            match step {
-                Step::Field(name) if name.is_empty() || name.contains(['.', '[', ']']) => write!(formatter, "[\"{name}\"]")?,
-                Step::Field(name) if index == 0 => formatter.write_str(name)?,
-                Step::Field(name) => write!(formatter, ".{name}")?,
-                Step::Item(key) => write!(formatter, "[{key}]")?,
-            }
-        }
-        Ok(())
+        formatter.write_str(&self.text())
     }
 }
 
@@ -59,7 +63,7 @@ impl PathPattern {
     }
 
     /// Whether it ends exactly at these fields, in whichever list items.
-    pub fn names(&self, fields: &[Text]) -> bool {
+    pub fn names(&self, fields: &[Cow<str>]) -> bool {
         self.0.fields().count() == fields.len() && self.0.fields().zip(fields).all(|(name, found)| name == "*" || name == found)
     }
 

@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
-use super::{Identity, Status, Text, Time};
+use super::{Identity, Status, Text, Time, hex};
 
 macro_rules! hex_id {
     ($name:ident, $integer:ty, $digits:literal) => {
@@ -13,13 +13,13 @@ macro_rules! hex_id {
 
         impl fmt::Display for $name {
             fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(formatter, "{:01$x}", self.0, $digits)
+                formatter.write_str(hex(self.0.into(), &mut [0; $digits]))
             }
         }
 
         impl Serialize for $name {
             fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
+                serializer.serialize_str(hex(self.0.into(), &mut [0; $digits]))
             }
         }
 

@@ -29,6 +29,13 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     text.chars().map(escape).collect::<String>().into()
 }
 
+/// The lowest digits of `number`, as many as `digits` has room for. Every record has three such ids, and `{:x}` is slow.
+pub fn hex(number: u128, digits: &mut [u8]) -> &str {
+    let nibbles = number.to_le_bytes().into_iter().flat_map(|byte| [byte & 15, byte >> 4]);
+    digits.iter_mut().rev().zip(nibbles).for_each(|(digit, nibble)| *digit = b"0123456789abcdef"[usize::from(nibble)]);
+    str::from_utf8(digits).unwrap_or_default()
+}
+
 /// The first `limit` items, and how many more there are.
 pub fn join_some<T: AsRef<str>>(items: impl IntoIterator<Item = T>, limit: usize) -> String {
     let mut items = items.into_iter();

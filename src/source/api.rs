@@ -125,6 +125,5 @@ pub async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>, Failure> {
 
 pub async fn document<T: DeserializeOwned>(response: Response<Body>) -> Result<T, Failure> {
     let body = in_time(Limited::new(response.into_body(), MAX_DOCUMENT_BYTES).collect()).await?;
-    super::event::decode(&body.map_err(|error| Failure::new(0, error.to_string()))?.to_bytes())
-        .map_err(|error| Failure::new(0, error))
+    serde_json::from_slice(&body.map_err(|error| Failure::new(0, error.to_string()))?.to_bytes()).map_err(Failure::broken)
 }

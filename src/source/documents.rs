@@ -5,7 +5,7 @@ use std::{fs::File, io::Read, path::Path};
 use anyhow::Context;
 use serde_json::value::RawValue;
 
-use super::{MAX_OBJECT_BYTES, event::decode};
+use super::MAX_OBJECT_BYTES;
 use crate::model::{Kind, RawObject, Resource};
 
 /// Opens a file, a gzipped one by its name, or standard input for `-`, as UTF-8 whatever byte order mark it has.
@@ -116,14 +116,14 @@ fn objects(json: &str, implied: &Kind, visit: &mut impl FnMut(RawObject) -> Resu
     let (items, kind) = match json.as_bytes().first() {
         _ if json == "null" => return,
         Some(b'[') => (json, Kind::default()),
-        _ => match decode::<RawObject>(json.as_bytes()) {
+        _ => match RawObject::decode(json.as_bytes()).map(|object| *object) {
             Ok(list)
                 if list.field("items").is_some()
                     && (list.kind.is_empty() || list.kind.to_lowercase().ends_with("list"))
                     && list.metadata.name.is_empty() =>
             {
                 (
-                    list.field("items").map_or("", RawValue::get),
+                    list.field("items").map_or("", |items| items.0),
                     Kind::new(&list.api_version, list.kind.strip_suffix("List").unwrap_or_default()),
                 )
             }
@@ -134,8 +134,8 @@ fn objects(json: &str, implied: &Kind, visit: &mut impl FnMut(RawObject) -> Resu
     };
     match serde_json::from_str::<Option<Vec<&RawValue>>>(items) {
         Ok(items) => items.iter().flatten().enumerate().for_each(|(index, item)| {
-            let result = decode::<RawObject>(item.get().as_bytes())
-                .and_then(|object| checked(object, &kind, item.get().len()))
+            let result = RawObject::decode(item.get().as_bytes())
+                .and_then(|object| checked(*object, &kind, item.get().len()))
                 .and_then(&mut *visit);
             result.unwrap_or_else(|message| report(format!("item {}: {message}", index + 1)));
         }),

@@ -1,27 +1,14 @@
-//! Decodes a watch event or a list item, borrowing from its bytes.
+//! Decodes a watch event, borrowing from its bytes.
 
-use serde::Deserialize;
+use crate::model::{EventType, JsonReader, Observation, RawObject, Refusal, Text, Time};
 
-use crate::model::{EventType, Observation, RawObject, Refusal, Text, Time};
+const EXPECTED: &str = "a watch event, with a type and an object";
 
-#[derive(Deserialize)]
-#[serde(expecting = "a watch event, with a type and an object")]
 pub struct WatchEvent<'a> {
-    pub r#type: Text,
-    #[serde(borrow)]
+    r#type: Text,
     pub object: Box<RawObject<'a>>,
     /// Only recordings have it.
     pub time: Option<Time>,
-}
-
-/// Checking the text once is faster than letting serde check each string.
-pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, String> {
-    serde_json::from_str(str::from_utf8(bytes).map_err(|error| error.to_string())?).map_err(|error| {
-        // The text of a serde error can quote a value, which may be private.
-        let message = error.to_string();
-        let expected = message.split_once(", expected ").filter(|_| message.starts_with("invalid "));
-        expected.map_or(message.clone(), |(_, expected)| format!("expected {expected}"))
-    })
 }
 
 pub fn undecodable<'a>(error: String) -> Observation<'a> {
@@ -29,6 +16,23 @@ pub fn undecodable<'a>(error: String) -> Observation<'a> {
 }
 
 impl<'a> WatchEvent<'a> {
+    pub fn decode(bytes: &'a [u8]) -> Result<Self, String> {
+        JsonReader::over(bytes, |reader| {
+            let (mut r#type, mut object, mut time) = (None, None, None);
+            let read_time = |reader: &mut JsonReader| Time::parse(&reader.text()?).ok_or("a time such as 2027-01-02T12:00:00Z");
+            reader.map(EXPECTED, |key, reader| {
+                match key {
+                    "type" => r#type = Some(reader.text()?),
+                    "object" => object = Some(RawObject::read(reader)?),
+                    "time" => time = reader.nullable(read_time)?,
+                    _ => _ = reader.value()?,
+                }
+                Ok(())
+            })?;
+            r#type.zip(object).map(|(r#type, object)| Self { r#type, object, time }).ok_or(EXPECTED)
+        })
+    }
+
     pub fn is(&self, r#type: &str) -> bool {
         self.r#type.eq_ignore_ascii_case(r#type)
     }

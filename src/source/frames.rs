@@ -5,6 +5,10 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 
 use super::MAX_OBJECT_BYTES;
+use crate::model::Nesting;
+
+/// Inside the outer object and its array.
+const ITEM_DEPTH: usize = 2;
 
 #[derive(Debug, PartialEq)]
 pub struct Frame {
@@ -25,45 +29,45 @@ pub enum Layout {
 
 pub struct Framer {
     layout: Layout,
-    depth: usize,
-    in_string: bool,
-    is_escaped: bool,
+    nesting: Nesting,
     in_array: bool,
     at_line_start: bool,
     line: u64,
-    /// The frame so far, and the line on which it began.
+    /// The frame so far.
     partial: Option<Frame>,
+    /// The frame is no object, or is a watch's line, and so ends with its line.
+    ends_with_line: bool,
     /// For `Items`: the outer object, with its arrays emptied.
     pub envelope: Vec<u8>,
 }
 
 impl Framer {
     pub fn new(layout: Layout) -> Self {
-        let envelope = Vec::new();
-        Self {
-            layout,
-            depth: 0,
-            in_string: false,
-            is_escaped: false,
-            in_array: false,
-            at_line_start: true,
-            line: 1,
-            partial: None,
-            envelope,
-        }
+        let (nesting, envelope) = Default::default();
+        Self { layout, nesting, in_array: false, at_line_start: true, line: 1, partial: None, ends_with_line: false, envelope }
     }
 
-    pub fn push(&mut self, chunk: &[u8], frames: &mut Vec<Frame>) {
-        if self.layout != Layout::Lines {
-            return self.push_nested(chunk, frames);
+    pub fn push(&mut self, mut chunk: &[u8], frames: &mut Vec<Frame>) {
+        while let Some(&first) = chunk.first() {
+            // Nothing nested starts a line, so this begins anew after a line that was cut off.
+            if self.layout == Layout::Sequence && self.at_line_start && first == b'{' {
+                frames.extend(self.partial.take());
+            }
+            if self.partial.is_none() {
+                self.begin_or_pass(first);
+            }
+            let end = if self.partial.is_some() { self.find_end(chunk) } else { Err(1) };
+            let (taken, rest) = chunk.split_at(end.unwrap_or_else(|length| length));
+            if let Some(frame) = &mut self.partial {
+                frame.bytes.take_if(|held| held.len() + taken.len() > MAX_OBJECT_BYTES);
+                frame.bytes.iter_mut().for_each(|held| held.extend_from_slice(taken));
+            }
+            frames.extend(self.partial.take_if(|_| end.is_ok()));
+            if self.layout == Layout::Sequence {
+                self.line += memchr::memchr_iter(b'\n', taken).count() as u64;
+            }
+            (chunk, self.at_line_start) = (rest, taken.ends_with(b"\n"));
         }
-        let mut start = 0;
-        for end in memchr::memchr_iter(b'\n', chunk) {
-            self.append(&chunk[start..end]);
-            frames.extend(self.partial.take());
-            start = end + 1;
-        }
-        self.append(&chunk[start..]);
     }
 
     /// What is left when the input ends in the middle of a frame.
@@ -71,116 +75,36 @@ impl Framer {
         self.partial.take()
     }
 
-    fn append(&mut self, bytes: &[u8]) {
-        if bytes.is_empty() {
-            return;
-        }
-        let frame = self.partial.get_or_insert(Frame { bytes: Some(Vec::new()), line: self.line });
-        frame.bytes.take_if(|held| held.len() + bytes.len() > MAX_OBJECT_BYTES);
-        frame.bytes.iter_mut().for_each(|held| held.extend_from_slice(bytes));
-    }
-
-    fn push_nested(&mut self, chunk: &[u8], frames: &mut Vec<Frame>) {
-        let frame_depth = if self.layout == Layout::Items { 2 } else { 0 };
-        let (mut at, mut start) = (0, 0);
-        while let Some(&byte) = chunk.get(at) {
-            if self.depth > frame_depth && self.partial.is_some() && !self.at_line_start && !self.is_escaped {
-                let skipped = self.skip_interior(&chunk[at..], frame_depth);
-                at += skipped;
-                if skipped > 0 {
-                    continue;
-                }
-            }
-            if let Some(line) = self.whole_line(&chunk[at..]) {
-                self.append(line);
-                frames.extend(self.partial.take());
-                (at, self.line) = (at + line.len() + 1, self.line + 1);
-                continue;
-            }
-            // Nothing nested starts a line, so this begins anew after a line that was cut off.
-            let was_at_line_start = std::mem::replace(&mut self.at_line_start, byte == b'\n');
-            if was_at_line_start && byte == b'{' && self.layout == Layout::Sequence && self.partial.is_some() {
-                self.append(&chunk[start..at]);
-                frames.extend(self.partial.take());
-                self.depth = 0;
-            }
-            let starts_frame = match self.layout {
-                Layout::Items => byte == b'{' && self.depth == frame_depth && self.in_array && !self.in_string,
-                _ => !byte.is_ascii_whitespace(),
-            };
-            if self.partial.is_none() && starts_frame {
-                (self.partial, start) = (Some(Frame { bytes: Some(Vec::new()), line: self.line }), at);
-            }
+    /// Takes a byte that follows a frame: it begins the next one, or lies in between.
+    fn begin_or_pass(&mut self, byte: u8) {
+        let is_item = byte == b'{' && self.in_array && self.nesting.depth == ITEM_DEPTH && !self.nesting.in_string;
+        if is_item || (self.layout != Layout::Items && !byte.is_ascii_whitespace()) {
+            self.partial = Some(Frame { bytes: Some(Vec::new()), line: self.line });
+            self.ends_with_line = self.layout == Layout::Lines || !matches!(byte, b'{' | b'[');
+            self.nesting = if is_item { self.nesting } else { Nesting::default() };
+        } else if self.layout == Layout::Items {
+            self.nesting.step(byte);
+            let opens_array = byte == b'[' && !self.nesting.in_string && self.nesting.depth == ITEM_DEPTH;
             let was_in_array = self.in_array;
-            self.track(byte);
-            at += 1;
-            if self.partial.is_none() {
-                let is_of_envelope =
-                    self.layout == Layout::Items && !(was_in_array && self.in_array) && self.envelope.len() < MAX_OBJECT_BYTES;
-                self.envelope.extend(is_of_envelope.then_some(byte));
-            } else if self.depth == frame_depth && !self.in_string && matches!(byte, b'}' | b'\n') {
-                self.append(&chunk[start..at]);
-                frames.extend(self.partial.take());
-            }
-        }
-        if self.partial.is_some() {
-            self.append(&chunk[start..]);
+            self.in_array = (was_in_array || opens_array) && self.nesting.depth >= ITEM_DEPTH;
+            let is_of_envelope = !(was_in_array && self.in_array) && self.envelope.len() < MAX_OBJECT_BYTES;
+            self.envelope.extend(is_of_envelope.then_some(byte));
         }
     }
 
-    /// Most recordings have one object to a line, and then the line's end is all that need be found.
-    fn whole_line<'a>(&self, rest: &'a [u8]) -> Option<&'a [u8]> {
-        static SEAM: LazyLock<Finder> = LazyLock::new(|| Finder::new("}{"));
-        if self.layout != Layout::Sequence || self.partial.is_some() || !self.at_line_start || rest.first() != Some(&b'{') {
-            return None;
+    /// How much of `chunk` belongs to the frame: Ok if the frame ends there.
+    fn find_end(&mut self, chunk: &[u8]) -> Result<usize, usize> {
+        static NEXT_OBJECT: LazyLock<Finder> = LazyLock::new(|| Finder::new("\n{"));
+        if self.ends_with_line {
+            return memchr::memchr(b'\n', chunk).map(|at| at + 1).ok_or(chunk.len());
         }
-        let (line, after) = rest.split_at(memchr::memchr(b'\n', rest)?);
-        (line.trim_ascii_end().ends_with(b"}") && after.starts_with(b"\n{") && SEAM.find(line).is_none()).then_some(line)
-    }
-
-    /// Passes over eight bytes at a time, for as long as they hold no escape, line end or end of the frame. Quotes and
-    /// brackets come too irregularly for a branch on each to be fast, so this counts them with arithmetic.
-    fn skip_interior(&mut self, bytes: &[u8], frame_depth: usize) -> usize {
-        const ONES: u64 = u64::from_le_bytes([1; 8]);
-        // A one in each byte of `word` that equals `byte`.
-        let equal = |word: u64, byte: u8| {
-            let difference = word ^ (ONES * u64::from(byte));
-            !(((difference & (ONES * 0x7f)) + ONES * 0x7f) | difference) >> 7 & ONES
-        };
-        // In each byte, the sum of it and all before it.
-        let running_sum = |flags: u64| flags.wrapping_mul(ONES);
-        let mut skipped = 0;
-        for word in bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes) {
-            let in_string = running_sum(equal(word, b'"')).wrapping_add(ONES * u64::from(self.in_string)) & ONES;
-            // Square and curly brackets differ in one bit.
-            let [opened, closed] =
-                [b'{', b'}'].map(|bracket| (running_sum(equal(word | (ONES * 0x20), bracket) & !in_string) >> 56) as usize);
-            if equal(word, b'\\') | equal(word, b'\n') != 0 || self.depth <= frame_depth + closed {
-                break;
-            }
-            (self.depth, self.in_string, skipped) = (self.depth + opened - closed, in_string >> 56 != 0, skipped + 8);
+        if self.layout == Layout::Items {
+            return self.nesting.close_to(ITEM_DEPTH, chunk).ok_or(chunk.len());
         }
-        skipped
-    }
-
-    fn track(&mut self, byte: u8) {
-        let is_escaped = std::mem::take(&mut self.is_escaped);
-        match byte {
-            b'\n' => (self.line, self.in_string) = (self.line + 1, false),
-            _ if is_escaped => {}
-            b'\\' => self.is_escaped = self.in_string,
-            b'"' => self.in_string = !self.in_string,
-            _ if self.in_string => {}
-            b'{' | b'[' => {
-                self.depth += 1;
-                self.in_array |= byte == b'[' && self.depth == 2;
-            }
-            b'}' | b']' => {
-                self.depth = self.depth.saturating_sub(1);
-                self.in_array &= self.depth >= 2;
-            }
-            _ => {}
-        }
+        // In steps, so that neither search runs far beyond what the other would find.
+        let step = &chunk[..chunk.len().min(8 << 10)];
+        let reach = NEXT_OBJECT.find(step).map_or(step.len(), |at| at + 1);
+        self.nesting.close_to(0, &step[..reach]).ok_or(reach)
     }
 }
 
@@ -231,6 +155,6 @@ mod tests {
         let (mut framer, mut frames) = (Framer::new(Layout::Lines), Vec::new());
         framer.push(&vec![b'x'; MAX_OBJECT_BYTES + 1], &mut frames);
         framer.push(b"x\n{}\n", &mut frames);
-        assert_eq!(frames.into_iter().map(|frame| frame.bytes).collect::<Vec<_>>(), [None, Some(b"{}".to_vec())]);
+        assert_eq!(frames.into_iter().map(|frame| frame.bytes).collect::<Vec<_>>(), [None, Some(b"{}\n".to_vec())]);
     }
 }

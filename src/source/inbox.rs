@@ -5,12 +5,22 @@ use std::{sync::Arc, time::Duration};
 use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
-use super::event::{WatchEvent, decode, undecodable};
-use crate::model::{EventType, Map, Observation, Stream};
+use super::event::{WatchEvent, undecodable};
+use crate::model::{EventType, Map, Observation, RawObject, Stream};
 
 const BUDGET_BYTES: usize = 2 << 20;
-/// Events that arrive within this time are read and sorted together.
-const NAP: Duration = Duration::from_millis(75);
+const BRISK_NAP: Duration = Duration::from_millis(75);
+/// With the commit that follows, this keeps a record's delay under a quarter of a second.
+const EASY_NAP: Duration = Duration::from_millis(150);
+/// A list goes on only as fast as its socket is emptied, and so is left alone only briefly.
+const LIST_NAP: Duration = Duration::from_millis(5);
+
+/// How long events may gather before they are read. All that are read together get the same time of arrival.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pace {
+    Brisk,
+    Easy,
+}
 
 pub enum Content {
     Event(Bytes),
@@ -61,12 +71,17 @@ impl Outbox {
 
 impl Inbox {
     /// Waits for up to `patience` until there is something to deliver. Nothing is lost if this is cancelled.
-    pub async fn wait(&mut self, patience: Duration) {
+    pub async fn wait(&mut self, patience: Duration, pace: Pace) {
         let _ = tokio::time::timeout(patience, self.receiver.recv_many(&mut self.held, usize::MAX)).await;
+        let naps = self.held.iter().map(|held| match held.content {
+            Content::Event(_) if pace == Pace::Brisk => BRISK_NAP,
+            Content::Event(_) => EASY_NAP,
+            Content::Item(_) => LIST_NAP,
+            Content::Signal(_) => Duration::ZERO,
+        });
         // Waking for each event costs more than handling it. So the whole thread sleeps, and the events wait in their sockets.
-        let is_trickle = !self.held.is_empty() && self.held.iter().all(|held| matches!(held.content, Content::Event(_)));
-        if is_trickle && !self.was_busy {
-            std::thread::sleep(NAP);
+        if let Some(nap) = naps.min().filter(|nap| !nap.is_zero() && !self.was_busy) {
+            std::thread::sleep(nap);
             // Each turn lets every watch read what has come.
             loop {
                 let waiting = self.receiver.len();
@@ -86,9 +101,9 @@ impl Inbox {
         let mut reached = Map::<*const Stream, u64>::default();
         let observations = self.held.iter_mut().map(|Delivery { stream, content, .. }| {
             let observation = match content {
-                Content::Event(bytes) => decode::<WatchEvent>(bytes).map_or_else(undecodable, WatchEvent::into_observation),
+                Content::Event(bytes) => WatchEvent::decode(bytes).map_or_else(undecodable, WatchEvent::into_observation),
                 Content::Item(bytes) => {
-                    decode(bytes).map_or_else(undecodable, |object| Observation::Object(EventType::Listed, object))
+                    RawObject::decode(bytes).map_or_else(undecodable, |object| Observation::Object(EventType::Listed, object))
                 }
                 Content::Signal(signal) => std::mem::replace(signal, Observation::Interrupted),
             };

@@ -13,7 +13,7 @@ mod watch;
 
 pub use api::{Cluster, unreachable_cluster};
 pub use discovery::Discovery;
-pub use inbox::Inbox;
+pub use inbox::{Inbox, Pace};
 pub use supervisor::Source;
 
 /// The most that one object, or one watch event, may take as JSON. etcd holds 1.5 MiB by default.

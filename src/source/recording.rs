@@ -5,7 +5,7 @@ use std::{io::Read, sync::Arc, time::Duration};
 use tokio::sync::mpsc;
 
 use super::{
-    event::{WatchEvent, decode, undecodable},
+    event::{WatchEvent, undecodable},
     frames::{Frame, Framer, Layout},
     too_large,
 };
@@ -61,7 +61,7 @@ impl Recording {
     }
 
     pub fn observation<'a>(&mut self, frame: &'a Frame) -> (Time, &Stream, Observation<'a>) {
-        let event = match frame.bytes.as_deref().map(decode::<WatchEvent>) {
+        let event = match frame.bytes.as_deref().map(WatchEvent::decode) {
             Some(Ok(event)) if !event.object.kind.is_empty() => event,
             unreadable => {
                 let observation = match unreadable {

@@ -13,7 +13,7 @@ use tracing::{info, warn};
 
 use super::{
     api::{Cluster, Failure, ListMetadata, collection_url, next_chunk},
-    event::{WatchEvent, decode},
+    event::WatchEvent,
     frames::{Framer, Layout},
     inbox::{Content, Outbox},
     too_large,
@@ -77,7 +77,7 @@ impl Watch {
             let began = Instant::now();
             let result = self.cycle(is_position_proven, absent_at).await;
             if let Some(event) = self.last_event.take() {
-                self.position = decode::<WatchEvent>(&event)
+                self.position = WatchEvent::decode(&event)
                     .ok()
                     .map(|event| event.object.metadata.resource_version)
                     .filter(|found| !found.is_empty());
@@ -173,7 +173,7 @@ impl Watch {
                 self.outbox.send(&self.stream, frame.bytes.map_or_else(|| Content::Signal(too_large()), Content::Item)).await;
             }
         }
-        decode::<Envelope>(&framer.envelope)
+        serde_json::from_slice::<Envelope>(&framer.envelope)
             .map(|envelope| envelope.metadata)
             .map_err(|error| Failure::new(0, format!("the list is incomplete: {error}")))
     }
@@ -267,6 +267,6 @@ impl Watch {
 fn error_in(line: &[u8]) -> Option<Failure> {
     let may_be_one =
         line.starts_with(br#"{"type":"ERROR""#) || (line.len() < 1024 && memchr::memmem::find(line, b"\"ERROR\"").is_some());
-    let status = may_be_one.then(|| decode::<WatchEvent>(line).ok()).flatten().filter(|event| event.is("ERROR"))?.object;
+    let status = may_be_one.then(|| WatchEvent::decode(line).ok()).flatten().filter(|event| event.is("ERROR"))?.object;
     Some(Failure::new(status.parse("code"), status.parse::<String>("message")))
 }

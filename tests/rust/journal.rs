@@ -24,11 +24,17 @@ fn record(number: usize, status: Status, timestamp: Time) -> Output {
         detail: "x".repeat(500).into(),
         ..Record::default()
     };
-    Output::Record(Box::new(record))
+    Output::Record(record)
+}
+
+fn entries(outputs: Vec<Output>) -> Entries {
+    let mut entries = Entries::default();
+    outputs.iter().for_each(|output| entries.push(output, START));
+    entries
 }
 
 pub fn commit(journal: &mut Journal, outputs: Vec<Output>, now: Time) {
-    journal.commit(&Commit { batch: Batch { outputs, ..Batch::default() }, now, checkpoint: None }).unwrap();
+    journal.commit(&Commit { entries: entries(outputs), now, ..Commit::default() }).unwrap();
 }
 
 fn ids_after(directory: &Path, mut position: i64, head: i64) -> Vec<usize> {
@@ -82,7 +88,9 @@ fn apply(journal: &mut Journal, model: &mut Model, records: usize, is_rewrite: b
     model.state.insert(0, state.bytes.clone());
     (model.position, model.seconds) = (journal.progress.cursors[0].position(), model.seconds + 1);
     let now = START + Duration::from_secs(model.seconds);
-    journal.commit(&Commit { batch: Batch { outputs, state, series: Vec::new() }, now, checkpoint: None }).unwrap();
+    journal
+        .commit(&Commit { entries: entries(outputs), batch: Batch { state, series: Vec::new() }, now, checkpoint: None })
+        .unwrap();
 }
 
 proptest! {
@@ -188,7 +196,7 @@ fn an_oversized_record_is_cut_and_marked() {
     let directory = tempfile::tempdir().unwrap();
     let mut journal = open(directory.path(), ROOMY, "a").unwrap();
     let change = Change { path: "status.a".into(), to: Some("x".repeat(30_000).into()), ..Change::default() };
-    commit(&mut journal, vec![Output::Record(Box::new(Record { changes: vec![change; 100], ..Record::default() }))], START);
+    commit(&mut journal, vec![Output::Record(Record { changes: vec![change; 100], ..Record::default() })], START);
     let body = &Reader::open(directory.path()).unwrap().next_for(Sink::Stdout, 0, 1).unwrap().0[0].body;
     assert!(body.len() < 10_000 && body.matches("status.a").count() == 100 && body.contains(TRUNCATED));
 }
@@ -215,7 +223,7 @@ fn a_journal_that_was_emptied_owes_a_gap_until_one_is_committed() {
     fs::write(directory.path().join("journal.db"), "").unwrap();
     assert!(owes_gap() && owes_gap());
     let gap = Record { r#type: RecordType::Gap, reason: "StateLost".into(), ..Record::default() };
-    commit(&mut open(directory.path(), ROOMY, "a").unwrap(), vec![Output::Record(Box::new(gap))], START);
+    commit(&mut open(directory.path(), ROOMY, "a").unwrap(), vec![Output::Record(gap)], START);
     assert!(!owes_gap());
 }
 
@@ -229,7 +237,7 @@ fn a_name_finds_its_records_in_full_buckets_and_in_the_last_and_none_that_are_go
             name: (number % 100).to_string().into(),
             ..Record::default()
         };
-        commit(&mut journal, (first..first + 500).map(|number| Output::Record(Box::new(named(number)))).collect(), START);
+        commit(&mut journal, (first..first + 500).map(|number| Output::Record(named(number))).collect(), START);
         journal.progress.cursors[0].acknowledge(journal.progress.head(), 500, 0);
     }
     let (key, mut found) = (NameKey::new("", "7"), Vec::new());

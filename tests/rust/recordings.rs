@@ -123,7 +123,7 @@ fn play(name: &str, interval: usize) -> World {
             [("ADDED", EventType::Added), ("DELETED", EventType::Deleted)].into_iter().find(|found| event["type"] == found.0);
         world.signal(
             &event["object"],
-            Observation::Object(r#type.map_or(EventType::Modified, |found| found.1), serde_json::from_str(&text).unwrap()),
+            Observation::Object(r#type.map_or(EventType::Modified, |found| found.1), RawObject::decode(text.as_bytes()).unwrap()),
         );
         if index % interval == interval - 1 {
             world.restart();

@@ -61,13 +61,11 @@ impl World {
     }
 
     pub fn collect(&mut self) {
+        self.engine.take_outputs(|output| match output {
+            Output::Record(record) => self.records.push(record.clone()),
+            Output::Span(span) => self.spans.push(span.clone()),
+        });
         let batch = self.engine.take_batch();
-        for output in batch.outputs {
-            match output {
-                Output::Record(record) => self.records.push(*record),
-                Output::Span(span) => self.spans.push(*span),
-            }
-        }
         for (key, series) in batch.series {
             match series {
                 Some(series) => self.series.insert(key, series),
@@ -110,7 +108,7 @@ impl World {
             object["metadata"]["resourceVersion"] = self.revision.to_string().into();
         }
         let text = object.to_string();
-        self.signal(&object, Observation::Object(event, serde_json::from_str(&text).unwrap()));
+        self.signal(&object, Observation::Object(event, RawObject::decode(text.as_bytes()).unwrap()));
         self.objects.insert(object["metadata"]["uid"].as_str().unwrap_or_default().into(), object);
         self
     }
@@ -215,7 +213,7 @@ pub fn running() -> Value {
 
 pub fn judge(object: &Value) -> Record {
     let (text, config) = (object.to_string(), Arc::new(config::parse("", "").unwrap()));
-    Snapshots::new(config).judge(&serde_json::from_str(&text).unwrap(), START).unwrap()
+    Snapshots::new(config).judge(&RawObject::decode(text.as_bytes()).unwrap(), START).unwrap()
 }
 
 pub fn kubewhy(arguments: &[&str], input: &[u8]) -> ProcessOutput {

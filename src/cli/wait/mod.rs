@@ -10,15 +10,15 @@ use tokio::time::Instant;
 use self::targets::Target;
 use super::{
     check::{command_record, exit_code, unless_unread},
-    flags::{ConfigFile, Connection, Output},
+    flags::{self, ConfigFile, Connection},
 };
 use crate::{
     clock,
     config::{self, Selector},
     engine::{Engine, Options},
     export::printer::Printer,
-    model::{Action, Key, Level, Record, RecordType, Set, Status, Tally, Text, WatchState, Watches, human_duration},
-    source::{Discovery, Source},
+    model::{Action, Key, Level, Output, Record, RecordType, Set, Status, Tally, Text, WatchState, Watches, human_duration},
+    source::{Discovery, Pace, Source},
 };
 
 const REDRAW: Duration = Duration::from_millis(100);
@@ -54,7 +54,7 @@ pub struct Wait {
     #[command(flatten)]
     config: ConfigFile,
     #[command(flatten)]
-    output: Output,
+    output: flags::Output,
     #[command(flatten)]
     connection: Connection,
 }
@@ -162,7 +162,7 @@ impl Wait {
             let (mut is_listed, mut has_news) = (false, false);
             let gather = async {
                 while Instant::now() < next_look {
-                    inbox.wait(next_look - Instant::now()).await;
+                    inbox.wait(next_look - Instant::now(), Pace::Brisk).await;
                     is_listed = watches.are_ready();
                     engine.advance(clock::now());
                     inbox.deliver(|stream, observation| {
@@ -175,7 +175,12 @@ impl Wait {
                 () = gather => {}
                 () = &mut interruption => break,
             }
-            records.extend(engine.take_batch().into_records());
+            engine.take_outputs(|output| {
+                if let Output::Record(record) = output {
+                    records.push(record.clone());
+                }
+            });
+            engine.take_batch();
             let is_target = |group: &str, kind: &str| {
                 list.targets.iter().any(|target| target.resource.kind.group == group && target.resource.kind.name == kind)
             };

@@ -30,6 +30,8 @@ use crate::model::{
 pub const DECISION_DELAY: Duration = Duration::from_secs(2);
 /// How long former versions are kept, for decisions that are still open.
 const HISTORY: Duration = Duration::from_secs(15);
+/// Long enough to span a pod's usual grace period, and the start of the next pod.
+const ASTIR_FOR: Duration = Duration::from_mins(1);
 /// How long a deleted node or namespace is remembered. Pods outlive both.
 const AFTERLIFE: Duration = Duration::from_mins(15);
 
@@ -44,6 +46,8 @@ pub struct Evidence {
     pub notes: Table<Vec<notes::Note>>,
     members_of: Map<Key, BTreeSet<Key>>,
     order: order::Order,
+    /// When a StatefulSet or one of its pods last changed.
+    stirred_at: Time,
 }
 
 /// The kinds that cannot be read at present.
@@ -135,8 +139,15 @@ impl Evidence {
         match object.builtin() {
             Some(Builtin::StatefulSet) => self.observe_set(object, event, raw, applied, mark),
             Some(Builtin::Pod) => self.observe_pod(object, event, raw, mark, origin),
-            _ => {}
+            _ => return,
         }
+        if !mark.is_listed && (self.is_member(&object.id.uid) || self.sets.contains(&object.id.uid)) {
+            self.stirred_at = mark.time;
+        }
+    }
+
+    pub fn is_astir(&self, now: Time) -> bool {
+        now.since(self.stirred_at) <= ASTIR_FOR
     }
 
     pub fn observe_vanished(&mut self, object: &Object, mark: Mark) {

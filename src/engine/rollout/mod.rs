@@ -8,7 +8,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use super::{Engine, ids, report::level, table::Table, timers::Timer};
-use crate::model::{Action, Identity, Key, Map, Metric, ObjectRef, Record, SpanId, Status, Tally, Text, Time, TraceId};
+use crate::model::{Action, Identity, Key, Map, Metric, ObjectRef, Record, SpanId, Status, Tally, Text, Time, TraceId, hex};
 
 /// How long a rollout in which all is settled stays open for watches that lag.
 const LINGER: Duration = Duration::from_secs(2);
@@ -137,7 +137,7 @@ impl Engine {
         let root = self.store.get(&rollout.root.uid);
         Record {
             timestamp: self.now,
-            id: ids::record(&[&rollout.trace.to_string(), role]),
+            id: ids::record(&[hex(rollout.trace.0, &mut [0; 32]), role]),
             owner: Some(ObjectRef::from(&*rollout.root)),
             labels: root.iter().flat_map(|root| root.labels.iter().cloned()).collect(),
             revision: root.map(|root| root.revision.clone()).unwrap_or_default(),

@@ -41,7 +41,7 @@ impl Engine {
 
     fn push_span(&mut self, span: impl FnOnce(&Self) -> Option<Span>) {
         if self.options.spans {
-            self.outputs.extend(span(self).map(|span| Output::Span(Box::new(span))));
+            self.outputs.extend(span(self).map(Output::Span));
         }
     }
 

@@ -4,13 +4,12 @@
 //! values in turn. Common words are a single byte. Equal subtrees have equal bytes, so a diff passes over them quickly.
 
 mod pack;
-mod words;
+pub mod words;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use pack::Packer;
-pub use words::WORDS;
 
 use super::privacy::{Digest, REDACTED};
 use crate::model::{Path, Step, TRUNCATED, Text, clip};
@@ -39,7 +38,7 @@ impl Tree {
 }
 
 /// One value in a tree. What is absent is a node too, so that lookups chain.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Node<'a>(&'a [u8]);
 
 /// Where the body of the first value in `bytes` starts and ends.
@@ -100,7 +99,7 @@ impl<'a> Node<'a> {
         Nodes(self.body(LIST).unwrap_or_default())
     }
 
-    fn entries(self) -> impl Iterator<Item = (Self, Self)> + Clone {
+    pub fn entries(self) -> impl Iterator<Item = (Self, Self)> + Clone {
         let mut nodes = Nodes(self.body(MAP).unwrap_or_default());
         std::iter::from_fn(move || Some((nodes.next()?, nodes.next()?)))
     }
@@ -216,6 +215,6 @@ impl<'a> Node<'a> {
 
 /// A path as a record shows it.
 pub fn shown_path(path: &Path) -> Text {
-    let text = compact_str::format_compact!("{path}");
+    let text = Text::from(path.text());
     if text.len() > SHOWN_BYTES { clip(&text, SHOWN_BYTES) } else { text }
 }

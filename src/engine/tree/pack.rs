@@ -1,40 +1,42 @@
 //! Packs JSON into a tree in one pass. What may not be kept is replaced on the way in, so it can leak nowhere later.
 
-use std::fmt;
+use std::{borrow::Cow, fmt};
 
 use compact_str::ToCompactString;
-use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde_json::value::RawValue;
+use serde::{
+    Deserialize,
+    de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor},
+};
 
 use super::{FALSE, HIDDEN, LIST, MAP, NULL, NUMBER, STRING, TRUE, Tree, words};
 use crate::{
     engine::privacy::{Exposure, Policy, is_credential_key, scrub},
-    model::{RawObject, Text},
+    model::{Json, RawObject},
 };
 
 pub struct Packer<'a> {
     policy: Policy<'a>,
     bytes: Vec<u8>,
-    fields: Vec<Text>,
+    fields: Vec<Cow<'a, str>>,
 }
 
 impl<'a> Packer<'a> {
     fn new(policy: Policy<'a>) -> Self {
-        Self { policy, bytes: Vec::with_capacity(2048), fields: Vec::with_capacity(16) }
+        Self { policy, bytes: Vec::with_capacity(4096), fields: Vec::with_capacity(16) }
     }
 
-    pub fn status(policy: Policy<'a>, object: &RawObject) -> serde_json::Result<Tree> {
+    pub fn status(policy: Policy<'a>, object: &'a RawObject) -> serde_json::Result<Tree> {
         let mut packer = Self::new(policy);
         if let Some(status) = object.status {
             packer.fields.push("status".into());
             let exposure = policy.field(&packer.fields, false, Exposure::Shown).unwrap_or(Exposure::Sealed);
-            Value { packer: &mut packer, exposure, is_item: false }.deserialize(status)?;
+            packer.json(status, exposure)?;
         }
         Ok(Tree(packer.bytes.as_slice().into()))
     }
 
     /// Labels, annotations and every top-level field but the status.
-    pub fn desired(policy: Policy<'a>, object: &RawObject) -> serde_json::Result<Tree> {
+    pub fn desired(policy: Policy<'a>, object: &'a RawObject) -> serde_json::Result<Tree> {
         let mut packer = Self::new(policy);
         let root = packer.open(MAP);
         packer.string("metadata");
@@ -45,19 +47,25 @@ impl<'a> Packer<'a> {
         }
         packer.close(metadata);
         packer.fields.clear();
-        object.fields.iter().try_for_each(|(name, value)| packer.desired_field(name, value))?;
+        object.fields.iter().try_for_each(|(name, value)| packer.desired_field(name, *value))?;
         packer.close(root);
         Ok(Tree(packer.bytes.as_slice().into()))
     }
 
-    fn desired_field(&mut self, name: &str, value: &RawValue) -> serde_json::Result<()> {
+    fn desired_field(&mut self, name: &'a str, value: Json<'a>) -> serde_json::Result<()> {
         self.fields.push(name.into());
         if let Some(exposure) = self.policy.field(&self.fields, false, Exposure::Guarded) {
             self.string(name);
-            Value { packer: self, exposure, is_item: false }.deserialize(value)?;
+            self.json(value, exposure)?;
         }
         self.fields.pop();
         Ok(())
+    }
+
+    fn json(&mut self, json: Json<'a>, exposure: Exposure) -> serde_json::Result<()> {
+        let mut parser = serde_json::Deserializer::from_str(json.0);
+        Value { packer: self, exposure, is_item: false }.deserialize(&mut parser)?;
+        parser.end()
     }
 
     fn open(&mut self, tag: u8) -> usize {
@@ -93,6 +101,10 @@ impl<'a> Packer<'a> {
     }
 }
 
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct FieldName<'a>(#[serde(borrow)] Cow<'a, str>);
+
 struct Value<'p, 'a> {
     packer: &'p mut Packer<'a>,
     exposure: Exposure,
@@ -110,7 +122,7 @@ impl Value<'_, '_> {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Value<'_, '_> {
+impl<'de> DeserializeSeed<'de> for Value<'_, 'de> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
@@ -118,7 +130,7 @@ impl<'de> DeserializeSeed<'de> for Value<'_, '_> {
     }
 }
 
-impl<'de> Visitor<'de> for Value<'_, '_> {
+impl<'de> Visitor<'de> for Value<'_, 'de> {
     type Value = ();
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -175,12 +187,12 @@ impl<'de> Visitor<'de> for Value<'_, '_> {
         let mut name_at = None;
         // An object inside another may be a Secret. Its kind comes only after its data.
         let mut is_manifest = false;
-        while let Some(key) = map.next_key::<Text>()? {
+        while let Some(FieldName(key)) = map.next_key()? {
             let field_start = packer.bytes.len();
-            let is_name = is_item && parent == Exposure::Shown && matches!(key.as_str(), "name" | "key");
+            let is_name = is_item && parent == Exposure::Shown && matches!(&*key, "name" | "key");
             let is_credential = |range: std::ops::Range<usize>| is_credential_key(super::Node(&packer.bytes[range]).text());
             is_manifest |= key == "apiVersion";
-            let inherited = match key.as_str() {
+            let inherited = match &*key {
                 "value" if name_at.clone().is_some_and(is_credential) => Exposure::Hidden,
                 "data" | "binaryData" if is_manifest => Exposure::Sealed,
                 _ => parent,

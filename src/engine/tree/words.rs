@@ -1,13 +1,10 @@
 //! Keys and values that a tree stores as one byte.
 
-use std::sync::LazyLock;
-
 use super::FIRST_WORD;
-use crate::model::Map;
 
 /// Stored trees refer to these by position: add at the end only.
 #[rustfmt::skip]
-pub const WORDS: &[&str] = &[
+const WORDS: &[&str] = &[
     "name", "type", "status", "reason", "message", "True", "False", "Unknown", "conditions", "lastTransitionTime",
     "lastUpdateTime", "lastHeartbeatTime", "lastProbeTime", "observedGeneration", "phase", "state", "metadata", "labels",
     "annotations", "spec", "template", "selector", "matchLabels", "matchExpressions", "key", "value", "values", "operator",
@@ -38,12 +35,48 @@ pub const WORDS: &[&str] = &[
 
 const _: () = assert!(WORDS.len() + FIRST_WORD as usize <= 256);
 
-static CODES: LazyLock<Map<&str, u8>> = LazyLock::new(|| WORDS.iter().copied().zip(FIRST_WORD..=u8::MAX).collect());
+const SLOTS: usize = 2048;
 
-pub fn code(word: &str) -> Option<u8> {
-    CODES.get(word).copied()
+/// Every key and string is looked up, so the hash reads only three of its bytes.
+const fn slot(text: &[u8]) -> usize {
+    let [first, .., last] = *text else { return 0 };
+    let sample = u32::from_le_bytes([first, text[text.len() / 2], last, text.len() as u8]);
+    (sample.wrapping_mul(0x9e37_79b1) >> 16) as usize % SLOTS
+}
+
+/// A word's code is in its slot, or in the next one that was free.
+static CODES: [u8; SLOTS] = {
+    let (mut codes, mut index) = ([0; SLOTS], 0);
+    while index < WORDS.len() {
+        let mut at = slot(WORDS[index].as_bytes());
+        while codes[at] != 0 {
+            at = (at + 1) % SLOTS;
+        }
+        (codes[at], index) = (FIRST_WORD + index as u8, index + 1);
+    }
+    codes
+};
+
+#[inline]
+pub fn code(text: &str) -> Option<u8> {
+    let mut at = slot(text.as_bytes());
+    while word(CODES[at])? != text {
+        at = (at + 1) % SLOTS;
+    }
+    Some(CODES[at])
 }
 
 pub fn word(code: u8) -> Option<&'static str> {
     WORDS.get(usize::from(code.checked_sub(FIRST_WORD)?)).copied()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_word_has_its_code_and_nothing_else_has_one() {
+        assert!(WORDS.iter().map(|word| code(word)).eq((FIRST_WORD..).map(Some).take(WORDS.len())));
+        assert_eq!(["", "n", "nume", "Name"].map(code), [None; 4]);
+    }
 }
