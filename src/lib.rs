@@ -1,7 +1,7 @@
 //! kubewhy says what changed in a Kubernetes object's status, what set it off, and why each StatefulSet pod was deleted.
 //!
 //! ```text
-//! source ──Observation──▶ engine ──Batch──▶ journal ──▶ export ──▶ server
+//! source ──Observation──▶ engine ──Output, Batch──▶ journal ──▶ export ──▶ server
 //! ```
 //!
 //! The library exists for the binary and its tests. It is no stable interface.

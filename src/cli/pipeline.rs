@@ -108,6 +108,17 @@ impl Pipeline {
         Ok(address)
     }
 
+    /// Commits on the way, since a great many timers can be due at once.
+    pub async fn advance(&mut self, now: Time) -> anyhow::Result<()> {
+        while self.engine.step_towards(now) {
+            self.encode_outputs();
+            if self.entries.len() >= FULL_BATCH {
+                self.commit().await?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn observe(&mut self, stream: &Stream, observation: Observation) {
         self.engine.observe(stream, observation);
         self.encode_outputs();
@@ -137,10 +148,10 @@ impl Pipeline {
     pub async fn commit(&mut self) -> anyhow::Result<()> {
         self.encode_outputs();
         let Ok(slot) = self.commits.reserve().await else {
-            return (&mut self.writer).await?.and(Err(anyhow!("the journal has closed")));
+            return outcome(&mut self.writer).await.and(Err(anyhow!("the journal has closed")));
         };
         let now = self.engine.now();
-        let checkpoint = self.leadership.is_contested().then(|| Checkpoint { time: now, revisions: self.engine.revisions() });
+        let checkpoint = self.leadership.is_contested().then(|| Checkpoint::new(now, self.engine.revisions()));
         slot.send(Commit { entries: self.entries.take(), batch: self.engine.take_batch(), now, checkpoint });
         self.committed_at = Instant::now();
         Ok(())
@@ -184,8 +195,13 @@ impl Pipeline {
         self.flush().await
     }
 
-    pub async fn close(self) -> anyhow::Result<()> {
+    pub async fn close(mut self) -> anyhow::Result<()> {
         drop(self.commits);
-        self.writer.await?
+        outcome(&mut self.writer).await
     }
+}
+
+/// Why the journal's thread ended. It can tell that only once.
+async fn outcome(writer: &mut oneshot::Receiver<anyhow::Result<()>>) -> anyhow::Result<()> {
+    if writer.is_terminated() { Ok(()) } else { writer.await? }
 }

@@ -79,7 +79,7 @@ impl Player {
             tokio::time::sleep(Duration::from_secs(2)).await;
         };
         tokio::select! {
-            result = self.pipeline.drain() => result.and(fed).map(|()| counts),
+            result = self.pipeline.drain() => fed.and(result).map(|()| counts),
             () = give_up => bail!("stopped before all records were out"),
         }
     }
@@ -97,12 +97,12 @@ impl Player {
                             *refused += 1;
                             (*refused <= 10).then(|| warn!("skipping an event: {}", printable(why)));
                         }
-                        pipeline.engine.advance(time);
+                        pipeline.advance(time).await?;
                         pipeline.observe(stream, observation);
                     }
                 }
                 // A live pipe with no times of its own goes by the clock.
-                Err(_) if *read > *refused => pipeline.engine.advance(self.recording.now()),
+                Err(_) if *read > *refused => pipeline.advance(self.recording.now()).await?,
                 Err(_) => {}
             }
             pipeline.commit_if_due().await?;

@@ -124,7 +124,7 @@ async fn follow(pipeline: &mut Pipeline, inbox: &mut Inbox) -> anyhow::Result<()
     while !pipeline.stdout.has_ended() {
         let patience = pipeline.time_to_commit().min(pipeline.engine.next_wake().since(clock::now()));
         inbox.wait(patience, if pipeline.engine.needs_precise_times() { Pace::Brisk } else { Pace::Easy }).await;
-        pipeline.engine.advance(clock::now());
+        pipeline.advance(clock::now()).await?;
         inbox.deliver(|stream, observation| pipeline.observe(stream, observation));
         pipeline.commit_if_due().await?;
     }

@@ -15,7 +15,7 @@ pub use rules::{KindRules, Override, Rules};
 pub use selector::Selector;
 pub use units::parse_duration;
 
-use crate::model::{Builtin, Resource, Text};
+use crate::model::{Builtin, Metadata, Resource, Text, clip};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -42,6 +42,12 @@ impl Config {
             rules.extend(&entry.rules);
         }
         rules
+    }
+
+    /// Those of an object's labels that go onto its records.
+    pub fn copied_labels<C: FromIterator<(Text, Text)>>(&self, metadata: &Metadata) -> C {
+        let labels = if self.labels.is_empty() { Default::default() } else { metadata.labels() };
+        self.labels.iter().filter_map(|name| Some((name.clone(), clip(labels.get(name)?, 253)))).collect()
     }
 
     /// Every kind that the user wrote.

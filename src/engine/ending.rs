@@ -13,6 +13,7 @@ use super::{
     streams::Origin,
     timers::Timer,
     trigger::Stimulus,
+    verdict::{Condition, pod},
 };
 use crate::model::{
     Action, Builtin, Key, Kind, Metadata, Metric, Record, RecordType, Status, Text, Time, human_duration, join_some,
@@ -216,17 +217,15 @@ impl Engine {
             return;
         };
         let node = object.desired.root().at("spec.nodeName").text();
-        let is_stopped = matches!(object.status.root().get("phase").text(), "Succeeded" | "Failed");
         let mut holders = Vec::new();
-        if object.builtin() == Some(Builtin::Pod) && !node.is_empty() && !is_stopped {
+        if object.builtin() == Some(Builtin::Pod) && !node.is_empty() && !pod::is_terminal(object.status.root()) {
             holders.push(self.evidence.describe_silent_node(node));
         }
         if !ending.finalizers.is_empty() {
             holders.push(format!("held by finalizer {}", join_some(&ending.finalizers, 8)));
         }
         if object.builtin() == Some(Builtin::Namespace) {
-            let remaining =
-                super::verdict::Condition::all(object.status.root()).filter(|condition| condition.holds == Some(true));
+            let remaining = Condition::all(object.status.root()).filter(|condition| condition.holds == Some(true));
             holders.extend(remaining.map(|condition| condition.message.to_owned()));
         }
         let holders = if holders.is_empty() { "nothing visible holds it".into() } else { holders.join("; ") };

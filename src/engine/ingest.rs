@@ -14,6 +14,7 @@ use super::{
     standing::Standing,
     store::Object,
     streams::{Origin, Profile},
+    timers::Timer,
     tree::{Packer, Tree},
     verdict::{self, Condition, View},
 };
@@ -47,8 +48,11 @@ impl Engine {
         let metadata = &raw.metadata;
         let known = self.store.get(&metadata.uid).map(|object| object.id.uid.clone());
         let uid = known.unwrap_or_else(|| uid_of(&stream.resource.kind, &metadata.namespace, &metadata.name, &metadata.uid));
-        // An etcd restore can bring a deleted object back.
+        // An etcd restore can bring a deleted object back, and without UIDs a successor looks the same.
         if self.store.get(&uid).is_some_and(|object| object.gone) {
+            self.timers.set(Timer::Reason, &uid, None);
+            self.explain_deletion(&uid);
+            self.evidence.forget(&uid);
             self.store.remove(&uid);
         }
         let stored = self.store.get(&uid);
@@ -56,7 +60,7 @@ impl Engine {
         let mark = Mark::new(self.now, &metadata.resource_version, event == EventType::Listed);
         let is_covered = self.config.covers(&metadata.namespace);
         if is_covered {
-            self.evidence.observe_context(profile.builtin, event, raw, mark);
+            self.evidence.observe_context(profile.builtin, event, raw, mark)?;
         }
 
         // Once its deletion has begun, an object is followed to the end even if it leaves a selector.
@@ -130,9 +134,7 @@ impl Engine {
             Arc::make_mut(&mut object.id).kind = stream.resource.kind.clone();
         }
         if !is_same_desire {
-            let labels = if self.config.labels.is_empty() { Default::default() } else { metadata.labels() };
-            object.labels =
-                self.config.labels.iter().filter_map(|name| Some((name.clone(), clip(labels.get(name)?, 253)))).collect();
+            object.labels = self.config.copied_labels(metadata);
             (object.desired_hash, object.muted) = (desired_hash, attention::is_muted(metadata));
         }
         let was_behind = object.observed_generation() < object.generation;
@@ -209,16 +211,14 @@ impl Engine {
     }
 
     fn update_owners(&mut self, uid: &Key, raw: &RawObject) {
-        let mut references: Vec<_> = raw.metadata.owner_references.iter().collect();
-        references.sort_by_key(|reference| !reference.controller);
-        references.truncate(MAX_OWNERS);
+        let references = raw.metadata.owners().take(MAX_OWNERS);
         let stored = self.store.get(uid).into_iter().flat_map(|object| &object.owners);
-        if stored.map(|owner| &*owner.uid).eq(references.iter().map(|reference| reference.uid.as_str())) {
+        if stored.map(|owner| &*owner.uid).eq(references.clone().map(|reference| reference.uid.as_str())) {
             return;
         }
-        let owners = references.iter().map(|reference| {
-            self.store.get(&reference.uid).map(|owner| owner.id.clone()).unwrap_or_else(|| {
-                let kind = Kind::new(&reference.api_version, &reference.kind);
+        let owners = references.map(|reference| {
+            self.store.identity(&reference.uid).cloned().unwrap_or_else(|| {
+                let kind = reference.kind();
                 let namespace = if Resource::guess(kind.clone()).namespaced { raw.metadata.namespace.as_str() } else { "" };
                 let uid = uid_of(&kind, namespace, &reference.name, &reference.uid);
                 Arc::new(Identity { kind, namespace: namespace.into(), name: clip(&reference.name, 512), uid })
@@ -312,7 +312,7 @@ impl Engine {
         self.leave_rollout(uid);
         self.evidence.forget(uid);
         self.triggers.forget(uid);
-        self.timers.set(super::timers::Timer::Standing, uid, None);
+        self.timers.set(Timer::Standing, uid, None);
         for owner in self.store.remove(uid).iter().flat_map(|object| &object.owners) {
             self.store.release(&owner.uid);
         }

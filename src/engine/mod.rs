@@ -5,8 +5,10 @@ mod churn;
 mod deletion;
 mod diff;
 mod ending;
+mod gaps;
 mod ids;
 mod ingest;
+mod listing;
 mod lost;
 mod managers;
 mod metrics;
@@ -31,7 +33,6 @@ use std::{sync::Arc, time::Duration};
 pub use ids::record as record_id;
 pub use privacy::HashKey;
 pub use snapshot::Snapshots;
-pub use storage::DecodeError;
 
 use self::timers::{Timer, Timers};
 use crate::{
@@ -113,13 +114,24 @@ impl Engine {
 
     /// Moves the clock forward, never back, and fires the timers on the way.
     pub fn advance(&mut self, now: Time) {
-        while let Some((due, timer, uid)) = self.timers.pop(now) {
+        while self.step_towards(now) {}
+    }
+
+    /// One step of `advance`, for a caller that takes the outputs in between. False once it is there.
+    pub fn step_towards(&mut self, now: Time) -> bool {
+        // Time stands still while a list is settled, so its records do not depend on how long that takes.
+        let horizon = if self.streams.settling.is_empty() { now } else { self.now };
+        if let Some((due, timer, uid)) = self.timers.pop(horizon) {
             self.now = self.now.max(due);
             if self.is_blind_to(timer, &uid) {
-                self.timers.set(timer, &uid, Some(now + BLIND_RETRY));
+                self.timers.set(timer, &uid, Some(now.max(self.now) + BLIND_RETRY));
             } else {
                 self.fire(timer, &uid);
             }
+            return true;
+        }
+        if self.settle_one() {
+            return true;
         }
         self.now = self.now.max(now);
         if self.now >= self.next_sweep {
@@ -130,6 +142,7 @@ impl Engine {
             self.evidence.sweep(now);
             self.triggers.sweep(now);
         }
+        false
     }
 
     fn is_blind_to(&self, timer: Timer, uid: &Key) -> bool {
@@ -174,7 +187,7 @@ impl Engine {
 
     /// The latest time by which `advance` should be called again.
     pub fn next_wake(&self) -> Time {
-        self.timers.next().unwrap_or(Time::MAX).min(self.next_sweep)
+        if self.streams.settling.is_empty() { self.timers.next().unwrap_or(Time::MAX).min(self.next_sweep) } else { self.now }
     }
 
     /// Hands over the records and spans since the last call.
@@ -182,6 +195,10 @@ impl Engine {
         self.outputs.iter().for_each(take);
         self.outputs.clear();
         self.outputs.shrink_to(USUAL_OUTPUTS);
+    }
+
+    fn has_many_outputs(&self) -> bool {
+        self.outputs.len() >= USUAL_OUTPUTS
     }
 
     fn emit(&mut self, mut record: Record) {

@@ -4,7 +4,7 @@ use std::{borrow::Cow, hash::BuildHasher, sync::LazyLock};
 
 use regex::Regex;
 
-use super::tree::Node;
+use super::{privacy::pattern, tree::Node};
 
 /// Annotations in which Kubernetes' own controllers keep their books.
 const BOOKKEEPING: [&str; 4] = [
@@ -20,7 +20,7 @@ static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| {
         r"[0-9]{{4}}[-/][0-9]{{2}}[-/][0-9]{{2}}[T ]{clock}(?:Z| ?[-+][0-9]{{2}}:?[0-9]{{2}})?(?: UTC)?(?: m=[-+][0-9.]+)?"
     );
     let http = format!(r"[A-Z][a-z]{{2}}, [0-9]{{2}} [A-Z][a-z]{{2}} [0-9]{{4}} {clock} [A-Z]{{3}}");
-    Regex::new(&format!("{iso}|{http}")).unwrap_or_else(|error| unreachable!("a built-in pattern is invalid: {error}"))
+    pattern(&format!("{iso}|{http}"))
 });
 
 pub fn is_bookkeeping(annotation: &str) -> bool {

@@ -102,7 +102,7 @@ fn harmless(holder: &str, name: &str, in_list_item: bool) -> Exposure {
     }
 }
 
-fn pattern(source: &str) -> Regex {
+pub fn pattern(source: &str) -> Regex {
     Regex::new(source).unwrap_or_else(|error| unreachable!("a built-in pattern is invalid: {error}"))
 }
 

@@ -39,9 +39,8 @@ impl Snapshots {
         let (namespace, name) = (clip(&metadata.namespace, 512), clip(&metadata.name, 512));
         let id = Identity { kind: resource.kind, namespace, name, uid: metadata.uid.as_str().into() };
         let (conditions, truncated) = report::conditions(status);
-        let labels = metadata.labels();
-        let controller = metadata.owner_references.iter().min_by_key(|owner| !owner.controller).map(|owner| ObjectRef {
-            api_group: crate::model::Kind::new(&owner.api_version, "").group,
+        let controller = metadata.owners().next().map(|owner| ObjectRef {
+            api_group: owner.kind().group,
             kind: owner.kind.clone(),
             name: owner.name.clone(),
         });
@@ -53,7 +52,7 @@ impl Snapshots {
             message: "Status checked".into(),
             cluster: self.config.cluster.clone(),
             owner: controller.or_else(|| Some(ObjectRef::from(&id))),
-            labels: self.config.labels.iter().filter_map(|name| Some((name.clone(), clip(labels.get(name)?, 253)))).collect(),
+            labels: self.config.copied_labels(metadata),
             revision: metadata.resource_version.clone(),
             generation: metadata.generation,
             observed_generation: status.get("observedGeneration").int(),

@@ -11,20 +11,21 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use super::{Engine, store::Store, table::Table};
 use crate::model::{Batch, Key, Series, Set, StateChanges};
 
-pub type DecodeError = rmp_serde::decode::Error;
+type DecodeError = rmp_serde::decode::Error;
 
 const TABLES: usize = 11;
 const OBJECTS: usize = 0;
 /// The log is rewritten once it is this many times the size of the state, and not small.
 const MAX_GROWTH: usize = 3;
 const SMALL_LOG_BYTES: usize = 256 << 10;
-const MIN_REWRITTEN_ROWS: usize = 256;
+/// What a batch rewrites at least. A busy one rewrites as much as it changes, so that the rewrite is sure to end.
+const MIN_REWRITTEN_BYTES: usize = 256 << 10;
 
 #[derive(Default)]
 pub struct Storage {
     logged_bytes: usize,
-    /// For each table, the number and the size of the rows that have been seen, which gives a typical row's size.
-    samples: [(usize, usize); TABLES],
+    /// What the last batch took for its own changes.
+    changed_bytes: usize,
     /// While the log is being rewritten: the rows still to come, and how large the log was when that began.
     rewrite: Option<(Vec<(usize, Key)>, usize)>,
     /// While loading: the rows whose latest version has been read.
@@ -38,49 +39,50 @@ struct Row<'a>(usize, &'a str, #[serde(borrow, with = "serde_bytes")] Option<&'a
 trait Stored {
     /// Returns the key, shared with the table.
     fn load(&mut self, key: &str, value: &[u8]) -> Result<Key, DecodeError>;
-    fn write_changes(&self, table: usize, log: &mut Vec<u8>);
+    fn write_changes(&mut self, table: usize, log: &mut Vec<u8>);
     fn forget_changes(&mut self);
-    fn touch(&mut self, key: &str);
+    /// Has the row written again, and says how large it is.
+    fn touch(&mut self, key: &str) -> usize;
     fn keys(&self) -> Vec<Key>;
-    fn rows(&self) -> usize;
+    fn bytes(&self) -> usize;
     fn changed_rows(&self) -> usize;
 }
 
-fn write_rows<'a, V: Serialize + 'a>(table: usize, rows: impl Iterator<Item = (&'a Key, Option<&'a V>)>, log: &mut Vec<u8>) {
-    let mut buffer = Vec::new();
+/// Returns the size of the key and the value.
+fn write_row(table: usize, key: &str, value: Option<&impl Serialize>, buffer: &mut Vec<u8>, log: &mut Vec<u8>) -> usize {
+    buffer.clear();
     // Plain data written to memory cannot fail.
-    for (key, value) in rows {
-        buffer.clear();
-        let value = value.and_then(|value| rmp_serde::encode::write(&mut buffer, value).ok());
-        let _ = rmp_serde::encode::write(log, &Row(table, key, value.map(|()| &buffer[..])));
-    }
+    let value = value.and_then(|value| rmp_serde::encode::write(buffer, value).ok());
+    let _ = rmp_serde::encode::write(log, &Row(table, key, value.map(|()| &buffer[..])));
+    key.len() + buffer.len()
 }
 
 impl<V: Serialize + DeserializeOwned> Stored for Table<V> {
     fn load(&mut self, key: &str, value: &[u8]) -> Result<Key, DecodeError> {
         let key = Key::from(key);
-        self.restore(key.clone(), rmp_serde::from_slice(value)?);
+        self.restore(key.clone(), rmp_serde::from_slice(value)?, key.len() + value.len());
         Ok(key)
     }
 
-    fn write_changes(&self, table: usize, log: &mut Vec<u8>) {
-        write_rows(table, self.changes(), log);
+    fn write_changes(&mut self, table: usize, log: &mut Vec<u8>) {
+        let mut buffer = Vec::new();
+        self.store_changes(|key, value| write_row(table, key, value, &mut buffer, log));
     }
 
     fn forget_changes(&mut self) {
         Table::forget_changes(self);
     }
 
-    fn touch(&mut self, key: &str) {
-        self.get_mut(key);
+    fn touch(&mut self, key: &str) -> usize {
+        Table::touch(self, key)
     }
 
     fn keys(&self) -> Vec<Key> {
         self.iter().map(|(key, _)| key.clone()).collect()
     }
 
-    fn rows(&self) -> usize {
-        self.iter().len()
+    fn bytes(&self) -> usize {
+        self.stored_bytes
     }
 
     fn changed_rows(&self) -> usize {
@@ -96,24 +98,28 @@ impl Stored for Store {
         Ok(key)
     }
 
-    fn write_changes(&self, table: usize, log: &mut Vec<u8>) {
-        write_rows(table, self.new_desires.iter().map(|uid| (uid, self.get(uid).map(|object| &object.desired))), log);
+    fn write_changes(&mut self, table: usize, log: &mut Vec<u8>) {
+        let mut buffer = Vec::new();
+        for uid in &self.new_desires {
+            write_row(table, uid, self.get(uid).map(|object| &object.desired), &mut buffer, log);
+        }
     }
 
     fn forget_changes(&mut self) {
         self.new_desires.clear();
     }
 
-    fn touch(&mut self, key: &str) {
+    fn touch(&mut self, key: &str) -> usize {
         self.new_desires.insert(self.uid(key));
+        key.len() + self.get(key).map_or(0, |object| object.desired.size())
     }
 
     fn keys(&self) -> Vec<Key> {
         self.objects.keys()
     }
 
-    fn rows(&self) -> usize {
-        self.objects.rows()
+    fn bytes(&self) -> usize {
+        self.desired_bytes
     }
 
     fn changed_rows(&self) -> usize {
@@ -150,12 +156,10 @@ impl Engine {
                 continue;
             }
             let key = match value {
-                Some(value) if table == OBJECTS => self.store.restore(rmp_serde::from_slice(value)?),
+                Some(value) if table == OBJECTS => self.store.restore(rmp_serde::from_slice(value)?, key.len() + value.len()),
                 Some(value) => self.table(table).load(key, value)?,
                 None => key.into(),
             };
-            let sample = &mut self.storage.samples[table];
-            *sample = value.map_or(*sample, |value| (sample.0 + 1, sample.1 + key.len() + value.len()));
             self.storage.loaded[table].insert(key);
         }
         Ok(())
@@ -163,11 +167,7 @@ impl Engine {
 
     pub(super) fn finish_loading(&mut self) {
         self.storage.loaded = Default::default();
-        for (uid, desired) in std::mem::take(&mut self.store.loaded_desires) {
-            if let Some(object) = self.store.objects.restored_mut(&uid) {
-                object.desired = desired;
-            }
-        }
+        self.store.finish_loading();
     }
 
     pub fn series(&self) -> impl Iterator<Item = (Key, Series)> {
@@ -194,15 +194,18 @@ impl Engine {
     fn take_state(&mut self) -> StateChanges {
         let mut storage = std::mem::take(&mut self.storage);
         let mut changes = StateChanges::default();
-        let row_bytes = storage.samples.map(|(rows, bytes)| bytes / rows.max(1));
-        let live_bytes: usize = (0..TABLES).map(|number| self.table(number).rows() * row_bytes[number]).sum();
+        let live_bytes: usize = (0..TABLES).map(|number| self.table(number).bytes()).sum();
         if storage.rewrite.is_none() && storage.logged_bytes > MAX_GROWTH * live_bytes + SMALL_LOG_BYTES {
             let rows = (0..TABLES).flat_map(|number| self.table(number).keys().into_iter().map(move |key| (number, key)));
             (storage.rewrite, changes.begins_rewrite) = (Some((rows.collect(), storage.logged_bytes)), true);
         }
+        let mut rewritten_bytes = 0;
         if let Some((waiting, obsolete_bytes)) = &mut storage.rewrite {
-            let share = self.changed_rows().max(MIN_REWRITTEN_ROWS);
-            waiting.drain(waiting.len().saturating_sub(share)..).for_each(|(number, key)| self.table(number).touch(&key));
+            while rewritten_bytes < storage.changed_bytes.max(MIN_REWRITTEN_BYTES)
+                && let Some((number, key)) = waiting.pop()
+            {
+                rewritten_bytes += self.table(number).touch(&key);
+            }
             if waiting.is_empty() {
                 storage.logged_bytes -= *obsolete_bytes;
                 (storage.rewrite, changes.ends_rewrite) = (None, true);
@@ -210,15 +213,11 @@ impl Engine {
         }
         let count = self.changed_rows();
         if count > 0 {
-            let expected: usize = (0..TABLES).map(|number| self.table(number).changed_rows() * row_bytes[number]).sum();
-            changes.bytes.reserve(expected * 5 / 4);
+            changes.bytes.reserve((storage.changed_bytes + rewritten_bytes) * 5 / 4);
             let _ = rmp_serde::encode::write(&mut changes.bytes, &count);
         }
-        for (number, sample) in storage.samples.iter_mut().enumerate() {
-            let (table, start) = (self.table(number), changes.bytes.len());
-            table.write_changes(number, &mut changes.bytes);
-            *sample = (sample.0 + table.changed_rows(), sample.1 + changes.bytes.len() - start);
-        }
+        (0..TABLES).for_each(|number| self.table(number).write_changes(number, &mut changes.bytes));
+        storage.changed_bytes = changes.bytes.len().saturating_sub(rewritten_bytes);
         storage.logged_bytes += changes.bytes.len();
         self.storage = storage;
         changes

@@ -77,6 +77,7 @@ pub struct Store {
     pub objects: Table<Box<Object>>,
     /// The objects whose desired state the journal has not seen yet.
     pub new_desires: Set<Key>,
+    pub desired_bytes: usize,
     /// While loading: the desired states, which may be read before their objects.
     pub loaded_desires: Vec<(Key, Tree)>,
     children: Map<Key, BTreeSet<Key>>,
@@ -117,27 +118,49 @@ impl Store {
     }
 
     /// Returns its UID.
-    pub fn restore(&mut self, object: Box<Object>) -> Key {
+    pub fn restore(&mut self, mut object: Box<Object>, stored_bytes: usize) -> Key {
         let uid = object.id.uid.clone();
+        for owner in &mut object.owners {
+            *owner = self.identity(&owner.uid).unwrap_or(owner).clone();
+        }
         self.index(&object, true);
-        self.objects.restore(uid.clone(), object);
+        self.objects.restore(uid.clone(), object, stored_bytes);
         uid
+    }
+
+    pub fn finish_loading(&mut self) {
+        for (uid, desired) in std::mem::take(&mut self.loaded_desires) {
+            if let Some(object) = self.objects.restored_mut(&uid) {
+                self.desired_bytes += desired.size();
+                object.desired = desired;
+            }
+        }
+    }
+
+    /// One to share: the object's own, or else the one by which what it owns refers to it.
+    pub fn identity(&self, uid: &str) -> Option<&Arc<Identity>> {
+        let referred = || self.get(self.children(uid).next()?)?.owners.iter().find(|owner| &*owner.uid == uid);
+        self.get(uid).map(|object| &object.id).or_else(referred)
     }
 
     pub fn remove(&mut self, uid: &str) -> Option<Box<Object>> {
         let object = self.objects.remove(uid)?;
         self.index(&object, false);
         self.new_desires.insert(object.id.uid.clone());
+        self.desired_bytes -= object.desired.size();
         Some(object)
     }
 
     pub fn set_desired(&mut self, uid: &Key, desired: Tree) {
-        self.get_mut(uid).into_iter().zip([desired]).for_each(|(object, desired)| object.desired = desired);
+        let Some(object) = self.objects.get_mut(uid) else { return };
+        self.desired_bytes = self.desired_bytes + desired.size() - object.desired.size();
+        object.desired = desired;
         self.new_desires.insert(uid.clone());
     }
 
     pub fn set_owners(&mut self, uid: &str, owners: Box<[Arc<Identity>]>) {
-        if let Some(mut object) = self.remove(uid) {
+        if let Some(mut object) = self.objects.remove(uid) {
+            self.index(&object, false);
             let former = std::mem::replace(&mut object.owners, owners);
             self.insert(object);
             former.iter().for_each(|owner| self.release(&owner.uid));
@@ -208,11 +231,25 @@ impl Store {
     pub fn release(&mut self, uid: &Key) {
         let mut candidates = vec![uid.clone()];
         while let Some(uid) = candidates.pop() {
-            let is_done = |object: &Object| object.gone && object.ending.as_ref().is_none_or(|ending| !ending.awaits_reason);
-            if self.get(&uid).is_some_and(is_done) && !self.has_children(&uid) {
+            for uid in self.done_family(uid).unwrap_or_default() {
                 candidates.extend(self.remove(&uid).iter().flat_map(|object| &object.owners).map(|owner| owner.uid.clone()));
             }
         }
+    }
+
+    /// The object and all that it owns, if every one is deleted and accounted for. Only a cycle leaves more than one such.
+    fn done_family(&self, uid: Key) -> Option<Vec<Key>> {
+        let is_done = |object: &Object| object.gone && object.ending.as_ref().is_none_or(|ending| !ending.awaits_reason);
+        let mut family = self.get(&uid).is_some_and(is_done).then(|| vec![uid])?;
+        let mut visited = 0;
+        while let Some(owner) = family.get(visited).cloned() {
+            for child in self.children(&owner) {
+                self.get(child).filter(|child| is_done(child) && family.len() <= MAX_OWNER_DEPTH)?;
+                family.extend((!family.contains(child)).then(|| child.clone()));
+            }
+            visited += 1;
+        }
+        Some(family)
     }
 
     /// The owners of `object`, nearest first, as far as they are known. In a cycle, the least UID is the top for all.

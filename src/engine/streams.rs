@@ -1,16 +1,17 @@
-//! Where each watch stands, and what a list that follows a gap says about the time in between.
+//! Where each watch stands, and what its observations set off.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Engine, ids, table::Table};
+use super::{
+    Engine, ids,
+    listing::{Listing, Settling},
+    table::Table,
+};
 use crate::{
     config::{Config, Rules},
-    model::{
-        Builtin, EventType, GapReason, Key, Kind, Level, Map, Metric, Observation, RawObject, Record, RecordType, Refusal,
-        Resource, Set, Stream, Text, Time, stream_key,
-    },
+    model::{Builtin, EventType, GapReason, Kind, Map, Observation, Refusal, Resource, Set, Stream, Text, Time, stream_key},
 };
 
 /// How long a watch that has just been opened gets to deliver what it missed.
@@ -30,27 +31,15 @@ pub enum Origin {
 
 #[derive(Serialize, Deserialize)]
 pub struct Position {
-    stream: Stream,
+    pub stream: Stream,
     /// A hash of the settings that decide which objects, and what of them, we hold.
-    scope: u64,
+    pub scope: u64,
     /// None while a list is under way.
-    revision: Option<Text>,
+    pub revision: Option<Text>,
     /// When we last knew that nothing had been missed.
-    current_at: Time,
+    pub current_at: Time,
     /// Its first list has been read to the end.
-    was_listed: bool,
-}
-
-struct Listing {
-    reason: GapReason,
-    is_first: bool,
-    /// None if nothing of the stream is stored, not even part of a list.
-    gap_since: Option<Time>,
-    /// Unknown objects that were created after this are new. The others were only out of sight.
-    new_after: Option<Time>,
-    seen: Set<Key>,
-    changes: u64,
-    is_complete: bool,
+    pub was_listed: bool,
 }
 
 /// What holds for all objects of a kind.
@@ -63,9 +52,10 @@ pub struct Profile {
 #[derive(Default)]
 pub struct Streams {
     pub positions: Table<Position>,
-    listings: Map<Text, Listing>,
+    pub listings: Map<Text, Listing>,
+    pub settling: VecDeque<Settling>,
     /// For watches that have been down: from when their silence can be believed.
-    current_from: Map<Text, Time>,
+    pub current_from: Map<Text, Time>,
     profiles: Map<Text, Arc<Profile>>,
     /// Kinds of which some object has had a status.
     with_status: Set<Text>,
@@ -131,6 +121,7 @@ impl Streams {
 
     fn opened(&mut self, key: Text, current_from: Time, now: Time) {
         self.current_from.entry(key).and_modify(|from| *from = current_from.min(*from));
+        self.starting_until.take_if(|until| *until <= now);
         if let Some(until) = &mut self.starting_until {
             let all_open = self.current_from.values().all(|from| *from < Time::MAX);
             *until = (*until).min(now + if all_open { CATCH_UP } else { START_UP });
@@ -142,24 +133,6 @@ impl Streams {
             position.current_at = now;
             position.revision = revision.cloned().or(position.revision.take());
         }
-    }
-
-    pub fn origin(&mut self, stream: &Stream, event: EventType, object: &RawObject, uid: &Key, is_known: bool) -> Origin {
-        if event != EventType::Listed {
-            return if is_known || event == EventType::Added { Origin::Watched } else { Origin::Initial };
-        }
-        let mut listing = self.listings.get_mut(&stream.key());
-        if let Some(listing) = listing.as_mut().filter(|listing| listing.gap_since.is_some()) {
-            listing.seen.insert(uid.clone());
-        }
-        // A creation time is cut to whole seconds.
-        let created = || Time::parse(&object.metadata.creation_timestamp).unwrap_or_default() + Duration::from_secs(1);
-        let is_new = || listing.and_then(|listing| listing.new_after).is_some_and(|after| created() > after);
-        if is_known || is_new() { Origin::Inferred } else { Origin::Initial }
-    }
-
-    pub fn count_inferred(&mut self, stream: &Stream) {
-        self.listings.get_mut(&stream.key()).into_iter().for_each(|listing| listing.changes += 1);
     }
 }
 
@@ -179,12 +152,13 @@ impl Engine {
     }
 
     /// How far each stream has got, where its revisions are numbers.
-    pub fn revisions(&self) -> std::collections::BTreeMap<Text, u64> {
+    pub fn revisions(&self) -> Vec<(Text, u64)> {
         let reached = |position: &Position| position.revision.as_ref().map_or(Some(0), |revision| revision.parse().ok());
         self.streams.positions.iter().filter_map(|(key, position)| Some((Text::from(&**key), reached(position)?))).collect()
     }
 
     pub fn observe(&mut self, stream: &Stream, observation: Observation) {
+        self.settle(stream);
         let (key, now) = (stream.key(), self.now);
         let profile = self.streams.learn(&self.config, &stream.resource);
         match observation {
@@ -199,7 +173,6 @@ impl Engine {
             }
             Observation::ListStarted { reason, absent_at } => self.start_list(stream, profile.scope, reason, absent_at),
             Observation::ListFinished { revision } => {
-                self.finish_list(stream);
                 let position = Position {
                     stream: stream.clone(),
                     scope: profile.scope,
@@ -207,8 +180,7 @@ impl Engine {
                     current_at: now,
                     was_listed: true,
                 };
-                self.streams.positions.insert(key.as_str().into(), position);
-                self.streams.opened(key, now, now);
+                self.finish_list(stream, Some(position));
             }
             Observation::Opened => self.streams.opened(key, now + CATCH_UP, now),
             Observation::Alive { revision } => self.streams.reach(&key, revision.as_ref(), now),
@@ -222,141 +194,24 @@ impl Engine {
             }
             Observation::Removed => {
                 self.start_list(stream, profile.scope, GapReason::KindRemoved, None);
-                self.finish_list(stream);
-                self.drop_stream(&key);
+                self.finish_list(stream, None);
             }
             Observation::Abandoned => {
                 self.unseen(stream, &Set::default()).iter().for_each(|uid| self.forget(uid));
-                self.drop_stream(&key);
+                self.go_on_from(stream, None);
             }
         }
     }
 
-    fn drop_stream(&mut self, key: &str) {
-        self.streams.positions.remove(key);
-        self.streams.listings.remove(key);
-        self.streams.current_from.remove(key);
-    }
-
-    fn start_list(&mut self, stream: &Stream, scope: u64, reason: GapReason, absent_at: Option<Time>) {
+    /// With no position, the stream is over.
+    pub(super) fn go_on_from(&mut self, stream: &Stream, position: Option<Position>) {
         let key = stream.key();
-        let (now, is_known) = (self.now, self.streams.positions.contains(&key));
-        let first = || Position {
-            stream: stream.clone(),
-            scope,
-            revision: None,
-            current_at: absent_at.unwrap_or(now),
-            was_listed: false,
-        };
-        let position = self.streams.positions.get_or_insert(&key, first);
-        position.revision = None;
-        let (gap_since, is_first) = (is_known.then_some(position.current_at), !position.was_listed);
-        let is_same_scope = position.was_listed && position.scope == scope && position.stream.is_same_watch(stream);
-        let new_after = if is_same_scope { Some(Time::default()) } else { gap_since.or(absent_at) };
-        let reason = match reason {
-            GapReason::KindRemoved => reason,
-            _ if is_first && absent_at.is_some() => GapReason::KindAdded,
-            _ if is_first && self.options.state_was_lost => GapReason::StateLost,
-            GapReason::ScopeChanged if is_same_scope || is_first => GapReason::Expired,
-            _ => reason,
-        };
-        // A list that broke off has already reported some of the changes.
-        let changes = self.streams.listings.get(&key).map_or(0, |listing| listing.changes);
-        self.streams.current_from.insert(key.clone(), Time::MAX);
-        self.streams
-            .listings
-            .insert(key, Listing { reason, is_first, gap_since, new_after, seen: Set::default(), changes, is_complete: true });
-    }
-
-    fn unseen(&self, stream: &Stream, seen: &Set<Key>) -> Vec<Key> {
-        let is_in_stream = |object: &super::store::Object| {
-            object.id.kind.is(&stream.resource.kind) && (stream.namespace.is_empty() || stream.namespace == object.id.namespace)
-        };
-        self.store.objects.keys_where(|uid, object| is_in_stream(object) && !object.gone && !seen.contains(uid))
-    }
-
-    fn finish_list(&mut self, stream: &Stream) {
-        let Some(mut listing) = self.streams.listings.remove(&stream.key()) else { return };
-        let builtin = stream.resource.kind.builtin();
-        if listing.gap_since.is_some() && listing.is_complete {
-            self.evidence.note_unlisted(builtin, &listing.seen, self.now);
-            for uid in self.unseen(stream, &listing.seen) {
-                // Without being reported, pods are listed only if they are of a StatefulSet.
-                let is_out_of_scope = |object: &super::store::Object| {
-                    !self.config.covers(&object.id.namespace)
-                        || (!stream.reported && builtin == Some(Builtin::Pod) && object.stateful_set().is_none())
-                };
-                if self.store.get(&uid).is_some_and(is_out_of_scope) {
-                    self.forget(&uid);
-                } else {
-                    listing.changes += 1;
-                    self.vanish(&uid);
-                }
-            }
+        if let Some(position) = position {
+            self.streams.positions.insert(key.as_str().into(), position);
+            return self.streams.opened(key, self.now, self.now);
         }
-        // Before a first list, and after a kind's last object, there is nothing to miss unless something turned up.
-        let is_harmless = (listing.is_first || listing.reason == GapReason::KindRemoved)
-            && listing.changes == 0
-            && listing.reason != GapReason::StateLost;
-        if !is_harmless && (stream.reported || builtin == Some(Builtin::Pod)) {
-            self.report_gap(stream, &listing);
-        }
-    }
-
-    fn report_gap(&mut self, stream: &Stream, listing: &Listing) {
-        let (kind, now, reason) = (&stream.resource.kind, self.now, listing.reason);
-        let cause = match reason {
-            GapReason::Expired => "the API server no longer holds the changes of this time",
-            GapReason::PositionInFuture => "the cluster went back in time, as when etcd is restored",
-            GapReason::ScopeChanged => "the config or the kind's version changed, so it was listed anew",
-            GapReason::StateLost => "the stored state could not be used, so nothing is known of earlier changes",
-            GapReason::KindAdded => "the kind was installed, and got objects before it could be watched",
-            GapReason::KindRemoved => "the kind is no longer served",
-        };
-        let matters = (listing.changes > 0 && reason != GapReason::KindAdded) || reason == GapReason::StateLost;
-        self.metrics.add(Metric::Gaps, &[&kind.group, &kind.name], 1., now);
-        if matters {
-            self.flag(Metric::LastGap, &[&kind.group, &kind.name], &Key::default());
-        }
-        self.emit(Record {
-            level: if matters { Level::Warn } else { Level::Info },
-            since: listing.gap_since.or(listing.new_after).filter(|_| reason != GapReason::StateLost),
-            until: Some(now),
-            count: Some(listing.changes),
-            detail: format!("{cause}; net changes found: {}", listing.changes).into(),
-            ..self.gap(stream, &format!("{reason:?}"))
-        });
-    }
-
-    /// A version that cannot be read is a change that we miss.
-    fn refuse(&mut self, stream: &Stream, refusal: Refusal, detail: &str) {
-        let (kind, reason) = (&stream.resource.kind, format!("{refusal:?}"));
-        self.metrics.add(Metric::RefusedObjects, &[&kind.group, &kind.name, &reason], 1., self.now);
-        let id = ids::record(&[&stream.key(), &self.now.0.to_string(), detail]);
-        let detail = crate::model::clip(&super::privacy::scrub(detail), 512);
-        self.emit(Record {
-            id,
-            level: Level::Warn,
-            since: Some(self.now),
-            until: Some(self.now),
-            detail,
-            ..self.gap(stream, &reason)
-        });
-    }
-
-    fn gap(&self, stream: &Stream, reason: &str) -> Record {
-        let kind = stream.resource.kind.clone();
-        Record {
-            timestamp: self.now,
-            id: ids::record(&[&stream.key(), &self.now.0.to_string(), "gap"]),
-            r#type: RecordType::Gap,
-            message: "Changes may have been missed".into(),
-            api_group: kind.group,
-            version: kind.version,
-            kind: kind.name,
-            namespace: stream.namespace.clone(),
-            reason: reason.into(),
-            ..Record::default()
-        }
+        self.streams.positions.remove(&key);
+        self.streams.listings.remove(&key);
+        self.streams.current_from.remove(&key);
     }
 }

@@ -12,17 +12,20 @@ pub struct Table<V> {
     changed: Map<Key, bool>,
     /// Counts the batches.
     batch: u64,
+    /// What the latest versions of all rows take in the journal.
+    pub stored_bytes: usize,
 }
 
 struct Row<V> {
     value: V,
     /// Spares a second lookup for a row that changes again.
     changed_in: u64,
+    stored_bytes: usize,
 }
 
 impl<V> Default for Table<V> {
     fn default() -> Self {
-        Self { rows: IndexMap::default(), changed: Map::default(), batch: 1 }
+        Self { rows: IndexMap::default(), changed: Map::default(), batch: 1, stored_bytes: 0 }
     }
 }
 
@@ -67,12 +70,14 @@ impl<V> Table<V> {
     }
 
     pub fn insert(&mut self, key: Key, value: V) {
-        let is_stored = self.rows.insert(key.clone(), Row { value, changed_in: self.batch }).is_some();
-        self.changed.entry(key).or_insert(is_stored);
+        let former = self.rows.insert(key.clone(), Row { value, changed_in: self.batch, stored_bytes: 0 });
+        self.stored_bytes -= former.as_ref().map_or(0, |row| row.stored_bytes);
+        self.changed.entry(key).or_insert(former.is_some());
     }
 
     pub fn remove(&mut self, key: &str) -> Option<V> {
         let (key, row) = self.rows.swap_remove_entry(key)?;
+        self.stored_bytes -= row.stored_bytes;
         if !*self.changed.entry(key.clone()).or_insert(true) {
             self.changed.remove(&key);
         }
@@ -84,8 +89,9 @@ impl<V> Table<V> {
     }
 
     /// Adds a row that came from the journal.
-    pub fn restore(&mut self, key: Key, value: V) {
-        self.rows.insert(key, Row { value, changed_in: 0 });
+    pub fn restore(&mut self, key: Key, value: V, stored_bytes: usize) {
+        self.stored_bytes += stored_bytes;
+        self.rows.insert(key, Row { value, changed_in: 0, stored_bytes });
     }
 
     /// Changes a row while loading, which the journal need not hear of.
@@ -96,6 +102,24 @@ impl<V> Table<V> {
     /// The rows that changed since `forget_changes`; None for one that was removed.
     pub fn changes(&self) -> impl ExactSizeIterator<Item = (&Key, Option<&V>)> {
         self.changed.keys().map(|key| (key, self.get(key)))
+    }
+
+    /// Has `store` write each of those, and say how many bytes that took.
+    pub fn store_changes(&mut self, mut store: impl FnMut(&str, Option<&V>) -> usize) {
+        for key in self.changed.keys() {
+            let row = self.rows.get_mut(key);
+            let bytes = store(key, row.as_ref().map(|row| &row.value));
+            if let Some(row) = row {
+                self.stored_bytes = self.stored_bytes + bytes - std::mem::replace(&mut row.stored_bytes, bytes);
+            }
+        }
+    }
+
+    /// Counts a row as changed, and says how large it is.
+    pub fn touch(&mut self, key: &str) -> usize {
+        let Some(index) = self.rows.get_index_of(key) else { return 0 };
+        self.change(index);
+        self.rows[index].stored_bytes
     }
 
     pub fn forget_changes(&mut self) {

@@ -16,7 +16,7 @@ use tracing::{info, warn};
 use crate::{
     clock,
     journal::{Checkpoint, Cursor, Entry, Progress, Reader, Sink},
-    model::{Record, Span, stream_key},
+    model::{Record, Span},
 };
 
 const LEASE_SECONDS: u16 = 15;
@@ -193,8 +193,10 @@ fn skip_exported(reader: &Reader, progress: &Progress, cursor: &Cursor, checkpoi
 
 fn is_exported(entry: &Entry, sink: Sink, checkpoint: &Checkpoint) -> bool {
     let is_reached = |group: &str, kind: &str, namespace: &str, revision: &str| {
-        let reached = [namespace, ""].iter().find_map(|namespace| checkpoint.revisions.get(&stream_key(group, kind, namespace)));
-        reached.zip(revision.parse::<u64>().ok()).is_none_or(|(reached, revision)| revision <= *reached)
+        checkpoint
+            .reached(group, kind, namespace)
+            .zip(revision.parse::<u64>().ok())
+            .is_none_or(|(reached, revision)| revision <= reached)
     };
     entry.time + OVERLAP <= checkpoint.time
         && match sink {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::model::{Action, Change, Confidence, Record, RecordType, Status, Trigger, join_some};
+use crate::model::{Action, Change, Confidence, Record, RecordType, Status, Trigger, by_whom, join_some};
 
 fn verb(action: Option<Action>) -> &'static str {
     match action {
@@ -27,7 +27,7 @@ pub fn cause(record: &Record) -> String {
 /// What the record says, without the object that it says it of.
 pub fn predicate(record: &Record) -> String {
     let count = |count: Option<u64>| count.unwrap_or_default();
-    let by = if record.manager.is_empty() { String::new() } else { format!(" by {}", record.manager) };
+    let by = by_whom(&record.manager);
     let (head, tail) = match record.r#type {
         RecordType::Status | RecordType::Delete => (format!("{} {}", verb(record.action), word(record.status)), cause(record)),
         RecordType::Apply if record.changes.is_empty() => ("apply successful".into(), format!("created{by}")),
@@ -78,9 +78,7 @@ pub fn trigger(trigger: &Trigger) -> String {
         "applied" => format!("{} of {object}, changed", join_some(&trigger.paths, 2)),
         change => format!("{object}, {change}"),
     };
-    if !trigger.manager.is_empty() {
-        let _ = write!(text, " by {}", trigger.manager);
-    }
+    text += &by_whom(&trigger.manager);
     if trigger.others > 0 {
         let _ = write!(text, " (or {} more)", trigger.others);
     }

@@ -8,7 +8,7 @@ use super::{line, printer::Palette};
 use crate::model::{Action, Key, Record, RecordType, Status, Time, printable};
 
 const HEADINGS: [&str; 5] = ["NAMESPACE", "OBJECT", "ACTION", "STATUS", "REASON"];
-/// Beyond this many rows, the settled ones that changed longest ago make way.
+/// Beyond this many rows, those that changed longest ago make way, and failed ones last.
 const MAX_ROWS: usize = 50_000;
 
 struct Row {
@@ -27,12 +27,13 @@ pub struct Table {
     rows: BTreeMap<(String, String), Row>,
     summaries: BTreeMap<Action, Record>,
     changes: u64,
+    dropped: usize,
     lines_drawn: usize,
 }
 
 impl Table {
     pub fn new(is_live: bool, palette: Palette) -> Self {
-        Self { is_live, palette, rows: BTreeMap::new(), summaries: BTreeMap::new(), changes: 0, lines_drawn: 0 }
+        Self { is_live, palette, rows: BTreeMap::new(), summaries: BTreeMap::new(), changes: 0, dropped: 0, lines_drawn: 0 }
     }
 
     /// False for a record that has no place in the table, and goes above it.
@@ -66,11 +67,17 @@ impl Table {
             _ => return false,
         }
         if self.rows.len() > MAX_ROWS {
-            let horizon = self.changes.saturating_sub(MAX_ROWS as u64 / 2);
-            self.rows
-                .retain(|_, row| row.changed > horizon || (row.status.is_bad() && row.changed + 10 * MAX_ROWS as u64 > horizon));
+            self.make_room();
         }
         true
+    }
+
+    fn make_room(&mut self) {
+        let worth = |row: &Row| (row.status.is_bad(), row.changed);
+        let mut worths: Vec<_> = self.rows.values().map(worth).collect();
+        let least = *worths.select_nth_unstable(MAX_ROWS / 10).1;
+        self.rows.retain(|_, row| worth(row) >= least);
+        self.dropped += worths.len() - self.rows.len();
     }
 
     fn add_summary(&mut self, record: &Record) {
@@ -124,7 +131,7 @@ impl Table {
             let text = fit(&fitted.collect::<Vec<_>>().join("  "), width.min(widths.iter().sum::<usize>() + 8));
             lines.push(self.palette.by_status(status, text.trim_end()));
         }
-        let hidden = self.rows.len() - rows.len();
+        let hidden = self.dropped + self.rows.len() - rows.len();
         let footer =
             (hidden > 0).then(|| format!("and {hidden} more")).into_iter().chain(self.summaries.values().map(line::sentence));
         lines.extend(footer.map(|text| if is_last || text.width() <= width { text } else { fit(&text, width) }));

@@ -3,7 +3,7 @@
 use rusqlite::{Connection, params, types::ValueRef};
 
 use super::{Tier, names};
-use crate::model::{Output, Record, Time};
+use crate::model::{Output, Record, RecordType, Time};
 
 /// A record that would be larger keeps its paths and loses its values.
 const MAX_RECORD_BYTES: usize = 256 << 10;
@@ -62,7 +62,7 @@ impl Entries {
             self.bodies.truncate(start);
             self.write(&record.without_values());
         }
-        self.reports_lost_state |= record.reason == "StateLost";
+        self.reports_lost_state |= record.r#type == RecordType::Gap && record.reason == "StateLost";
     }
 
     fn write(&mut self, body: &impl serde::Serialize) {

@@ -12,9 +12,10 @@ use std::{
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use crate::model::{Key, Series, Text, Time};
+use crate::model::{Key, Series, Text, Time, stream_key};
 
 const MAX_CHECKPOINTS: usize = 300;
+const MAX_NAMED_STREAMS: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sink {
@@ -38,7 +39,25 @@ impl Sink {
 pub struct Checkpoint {
     pub time: Time,
     /// By stream.
-    pub revisions: BTreeMap<Text, u64>,
+    revisions: BTreeMap<Text, u64>,
+    /// What the streams that are left out have reached at least.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    others: Option<u64>,
+}
+
+impl Checkpoint {
+    /// It has to fit into a Lease, so of very many streams it names only those that are furthest behind.
+    pub fn new(time: Time, mut revisions: Vec<(Text, u64)>) -> Self {
+        revisions.sort_unstable_by_key(|stream| stream.1);
+        let others = revisions.get(MAX_NAMED_STREAMS).map(|stream| stream.1);
+        Self { time, revisions: revisions.into_iter().take(MAX_NAMED_STREAMS).collect(), others }
+    }
+
+    /// None if nothing is known of that stream.
+    pub fn reached(&self, group: &str, kind: &str, namespace: &str) -> Option<u64> {
+        let named = [namespace, ""].iter().find_map(|namespace| self.revisions.get(&stream_key(group, kind, namespace)));
+        named.copied().or(self.others)
+    }
 }
 
 pub struct Cursor {

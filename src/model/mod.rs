@@ -23,7 +23,7 @@ pub use observation::{EventType, GapReason, Observation, Refusal, Stream, stream
 pub use path::{Path, PathPattern, Step};
 pub use record::*;
 pub use span::{Span, SpanId, SpanRole, TraceId};
-pub use text::{TRUNCATED, clip, hex, join_some, nearest, printable};
+pub use text::{TRUNCATED, by_whom, clip, hex, join_some, nearest, printable};
 pub use time::{Time, human_duration};
 
 /// A string that is inline while it is short, as most names are.

@@ -30,17 +30,17 @@ pub struct Metadata<'a> {
     pub labels: Option<Json<'a>>,
     pub annotations: Option<Json<'a>>,
     pub finalizers: Vec<Text>,
-    pub owner_references: Vec<OwnerReference>,
+    owner_references: Vec<OwnerReference>,
     pub managed_fields: Vec<ManagedFields<'a>>,
 }
 
 #[derive(Debug, Default)]
 pub struct OwnerReference {
-    pub api_version: Text,
+    api_version: Text,
     pub kind: Text,
     pub name: Text,
     pub uid: Text,
-    pub controller: bool,
+    controller: bool,
 }
 
 #[derive(Debug, Default)]
@@ -130,6 +130,12 @@ impl<'a> Metadata<'a> {
         })
     }
 
+    /// Its controller comes first.
+    pub fn owners(&self) -> impl Iterator<Item = &OwnerReference> + Clone {
+        let those = |controller| self.owner_references.iter().filter(move |owner| owner.controller == controller);
+        those(true).chain(those(false))
+    }
+
     pub fn is_deleting(&self) -> bool {
         !self.deletion_timestamp.is_empty()
     }
@@ -149,6 +155,10 @@ fn strings(map: Option<Json<'_>>) -> Strings<'_> {
 }
 
 impl OwnerReference {
+    pub fn kind(&self) -> Kind {
+        Kind::new(&self.api_version, &self.kind)
+    }
+
     fn read(reader: &mut JsonReader) -> Expected<Self> {
         let mut owner = Self::default();
         reader.map("an owner reference as a map", |key, reader| {

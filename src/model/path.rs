@@ -1,6 +1,6 @@
 //! Paths into an object, and the patterns with which users name them.
 
-use std::{borrow::Cow, fmt, str::FromStr};
+use std::{borrow::Cow, str::FromStr};
 
 use super::Text;
 
@@ -37,12 +37,6 @@ impl Path {
 
     pub fn starts_with(&self, names: &[&str]) -> bool {
         self.fields().take(names.len()).eq(names.iter().copied())
-    }
-}
-
-impl fmt::Display for Path {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.text())
     }
 }
 
@@ -114,7 +108,7 @@ mod tests {
     #[test]
     fn a_printed_path_reads_back() {
         for text in ["status.conditions[Ready].message", r#"metadata.labels["app.kubernetes.io/name"]"#] {
-            assert_eq!(pattern(text).0.to_string(), text);
+            assert_eq!(pattern(text).0.text(), text);
         }
     }
 

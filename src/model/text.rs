@@ -47,6 +47,11 @@ pub fn join_some<T: AsRef<str>>(items: impl IntoIterator<Item = T>, limit: usize
     }
 }
 
+/// " by kubectl", or nothing where that is not known.
+pub fn by_whom(actor: &str) -> String {
+    if actor.is_empty() { String::new() } else { format!(" by {actor}") }
+}
+
 /// The candidate that `typed` is most likely a slip for, and the number of edits between them.
 pub fn nearest<T: AsRef<str>>(typed: &str, candidates: impl IntoIterator<Item = T>) -> Option<(T, usize)> {
     let typed = typed.to_lowercase();

@@ -6,7 +6,7 @@ use anyhow::Context;
 use serde_json::value::RawValue;
 
 use super::MAX_OBJECT_BYTES;
-use crate::model::{Kind, RawObject, Resource};
+use crate::model::{JsonReader, Kind, RawObject, Resource};
 
 /// Opens a file, a gzipped one by its name, or standard input for `-`, as UTF-8 whatever byte order mark it has.
 pub fn open(path: &Path) -> anyhow::Result<impl Read + Send + use<>> {
@@ -132,10 +132,10 @@ fn objects(json: &str, implied: &Kind, visit: &mut impl FnMut(RawObject) -> Resu
             }
         },
     };
-    match serde_json::from_str::<Option<Vec<&RawValue>>>(items) {
-        Ok(items) => items.iter().flatten().enumerate().for_each(|(index, item)| {
-            let result = RawObject::decode(item.get().as_bytes())
-                .and_then(|object| checked(*object, &kind, item.get().len()))
+    match JsonReader::over(items.as_bytes(), |reader| reader.list(JsonReader::value)) {
+        Ok(items) => items.iter().enumerate().for_each(|(index, item)| {
+            let result = RawObject::decode(item.0.as_bytes())
+                .and_then(|object| checked(*object, &kind, item.0.len()))
                 .and_then(&mut *visit);
             result.unwrap_or_else(|message| report(format!("item {}: {message}", index + 1)));
         }),

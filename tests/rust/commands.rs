@@ -103,3 +103,22 @@ fn replay_takes_a_slow_first_list_for_one_until_it_pauses() {
     let records = records(&kubewhy(&["replay", "-"], [0, 3, 6, 9, 12, 30].map(added).concat().as_bytes()));
     assert_eq!(records.iter().filter(|record| record.is_transition()).map(|record| &*record.name).collect::<Vec<_>>(), ["w30"]);
 }
+
+#[test]
+fn replay_says_so_when_its_journal_turns_out_corrupt() {
+    use std::process::{Command, Stdio};
+    let directory = tempfile::tempdir().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_kubewhy"));
+    command.args(["replay", "-", "--state-dir"]).arg(directory.path()).env_clear();
+    let mut replay = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let _open_input = replay.stdin.take();
+    while !directory.path().join("key").exists() {
+        assert_eq!(replay.try_wait().unwrap(), None);
+        std::thread::yield_now();
+    }
+    // As a reader that meets corruption does.
+    std::fs::write(directory.path().join("corrupt"), "").unwrap();
+    let output = replay.wait_with_output().unwrap();
+    let errors = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.code() == Some(2) && errors.contains("the journal is corrupt"), "{errors}");
+}

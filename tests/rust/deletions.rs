@@ -314,3 +314,23 @@ fn an_ended_pod_that_waited_its_turn_goes_with_its_owner() {
     world.status("db-1", json!({"phase": "Failed"})).pass(48.).remove("db").begin_deleting("db-1", 0);
     assert_reason(&explained(&mut world, "db-1"), "OwnerDeleted", Certain, "db");
 }
+
+#[test]
+fn without_uids_a_successor_hides_neither_its_predecessors_deletion_nor_its_own() {
+    let (mut world, mut nameless) = (settled("", json!({"replicas": 4})), pod("db-3", "r1"));
+    nameless["metadata"]["uid"] = Value::Null;
+    world.add(nameless.clone()).pass(60.).send(EventType::Deleted, nameless.clone()).add(nameless.clone()).pass(60.);
+    world.patch("db", json!({"spec": {"replicas": 3}})).send(EventType::Deleted, nameless).pass(3.);
+    let deletions = world.of(RecordType::Delete, "pod/shop/db-3");
+    let reasons = deletions.iter().filter(|record| record.status == Some(Status::Successful)).map(|record| &*record.reason);
+    assert_eq!(reasons.collect::<Vec<_>>(), ["DirectDelete", "ScaleDown"]);
+}
+
+#[test]
+fn a_node_that_cannot_be_read_is_a_gap_and_stays_cordoned() {
+    let mut world = settled("", json!({}));
+    world.patch("n1", json!({"spec": {"unschedulable": true}})).patch("n1", json!({"spec": {"taints": 7}})).pass(10.);
+    assert_eq!(world.last(RecordType::Gap, "").reason, "Undecodable");
+    disrupt(&mut world, "EvictionByEvictionAPI");
+    assert_eq!(explained(world.begin_deleting("db-1", 30), "db-1").reason, "NodeDrain");
+}

@@ -4,6 +4,7 @@ mod commands;
 mod deletions;
 mod docs;
 mod formats;
+mod growth;
 mod history;
 mod journal;
 mod operators;

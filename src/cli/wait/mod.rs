@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, path::PathBuf, pin::pin, process::ExitCode, syn
 use anyhow::bail;
 use tokio::time::Instant;
 
-use self::targets::Target;
+use self::targets::Targets;
 use super::{
     check::{command_record, exit_code, unless_unread},
     flags::{self, ConfigFile, Connection},
@@ -61,7 +61,7 @@ pub struct Wait {
 
 /// What is known of the objects that are waited for.
 struct Watchlist {
-    targets: Vec<Target>,
+    targets: Targets,
     goal: Goal,
     /// The latest word on each, by its target and name.
     latest: BTreeMap<(usize, Text), Record>,
@@ -73,13 +73,10 @@ struct Watchlist {
 impl Watchlist {
     /// Prints what is new, and says whether the wait is over.
     fn update(&mut self, engine: &Engine, records: &mut Vec<Record>) -> bool {
-        let target_of = |group: &str, kind: &str, namespace: &str, name: &str| {
-            self.targets.iter().position(|target| target.covers(group, kind, namespace, name))
-        };
         // What is to go is what was there at first, not a successor that takes its name.
         let is_closed = self.goal == Goal::Delete && !self.latest.is_empty();
         let existing = engine.survey(|id| {
-            target_of(&id.kind.group, &id.kind.name, &id.namespace, &id.name).is_some()
+            self.targets.covering(&id.kind.group, &id.kind.name, &id.namespace, &id.name).is_some()
                 && (!is_closed || self.family.contains(&id.uid))
         });
         self.family.extend(existing.iter().map(|record| record.uid.clone()));
@@ -96,7 +93,7 @@ impl Watchlist {
         let former = std::mem::take(&mut self.latest);
         for mut record in existing {
             let key = (
-                target_of(&record.api_group, &record.kind, &record.namespace, &record.name).unwrap_or_default(),
+                self.targets.covering(&record.api_group, &record.kind, &record.namespace, &record.name).unwrap_or_default(),
                 record.name.clone(),
             );
             if self.goal == Goal::Delete {
@@ -112,7 +109,7 @@ impl Watchlist {
         for (key, record) in former.iter().filter(|_| self.goal == Goal::Delete) {
             self.latest.entry(key.clone()).or_insert_with(|| Record { status: Some(Status::Successful), ..record.clone() });
         }
-        for (index, target) in self.targets.iter().enumerate() {
+        for (index, target) in self.targets.all.iter().enumerate() {
             let key = (index, target.name.clone().unwrap_or_default());
             if self.latest.range((index, Text::default())..).next().is_none_or(|(found, _)| found.0 != index) {
                 let record = target.absence(self.goal == Goal::Delete);
@@ -144,7 +141,7 @@ impl Wait {
         let discovery = Discovery::run(&cluster).await?;
         let namespace = self.namespace.unwrap_or_else(|| cluster.client.default_namespace().into());
         let targets = targets::resolve(wishes, &discovery.served, &namespace)?;
-        targets::configure(&mut config, &targets, &discovery.served, self.selector);
+        targets::configure(&mut config, &targets.all, &discovery.served, self.selector);
 
         let (config, watches) = (Arc::new(config), Watches::default());
         let mut engine = Engine::new(config.clone(), Options::default());
@@ -181,9 +178,7 @@ impl Wait {
                 }
             });
             engine.take_batch();
-            let is_target = |group: &str, kind: &str| {
-                list.targets.iter().any(|target| target.resource.kind.group == group && target.resource.kind.name == kind)
-            };
+            let is_target = |group: &str, kind: &str| list.targets.has_kind(group, kind);
             if let Some(watch) =
                 watches.lock().values().find(|watch| watch.state == WatchState::Forbidden && is_target(&watch.group, &watch.kind))
             {

@@ -1,13 +1,13 @@
 //! Works out what `wait` is to wait for, and what it must watch to tell why that is slow or fails.
 
-use std::{path::PathBuf, time::Duration};
+use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
 use anyhow::{anyhow, bail, ensure};
 
 use crate::{
     cli::{check::command_record, flags::kind_and_name},
     config::{self, Config, KindRules, KindSpec, Rules, Selector},
-    model::{Action, Builtin, Record, RecordType, Resource, Status, Text},
+    model::{Action, Builtin, Map, Record, RecordType, Resource, Status, Text, stream_key},
     source::documents,
 };
 
@@ -18,7 +18,6 @@ pub struct Wish {
     name: Option<Text>,
 }
 
-#[derive(PartialEq)]
 pub struct Target {
     pub resource: Resource,
     namespace: Text,
@@ -26,14 +25,26 @@ pub struct Target {
     pub name: Option<Text>,
 }
 
-impl Target {
-    pub fn covers(&self, group: &str, kind: &str, namespace: &str, name: &str) -> bool {
-        self.name.as_ref().is_none_or(|wanted| wanted == name)
-            && self.resource.kind.name == kind
-            && self.resource.kind.group == group
-            && self.namespace == namespace
+#[derive(Default)]
+pub struct Targets {
+    pub all: Vec<Target>,
+    /// Places in `all`, by stream and name.
+    places: Map<(Text, Option<Text>), usize>,
+}
+
+impl Targets {
+    /// The place of the first target that covers this object.
+    pub fn covering(&self, group: &str, kind: &str, namespace: &str, name: &str) -> Option<usize> {
+        let place = |name| self.places.get(&(stream_key(group, kind, namespace), name)).copied();
+        [Some(name.into()), None].into_iter().filter_map(place).min()
     }
 
+    pub fn has_kind(&self, group: &str, kind: &str) -> bool {
+        self.all.iter().any(|target| target.resource.kind.group == group && target.resource.kind.name == kind)
+    }
+}
+
+impl Target {
     /// The record for a target of which no object exists.
     pub fn absence(&self, is_wanted_gone: bool) -> Record {
         let (kind, name) = (self.resource.kind.clone(), self.name.clone().unwrap_or_default());
@@ -96,8 +107,8 @@ pub fn wishes(arguments: &[String], files: &[PathBuf], has_selector: bool) -> an
     Ok(wishes)
 }
 
-pub fn resolve(wishes: Vec<Wish>, served: &[Resource], default_namespace: &Text) -> anyhow::Result<Vec<Target>> {
-    let mut targets = Vec::new();
+pub fn resolve(wishes: Vec<Wish>, served: &[Resource], default_namespace: &Text) -> anyhow::Result<Targets> {
+    let mut targets = Targets::default();
     for Wish { mut kind, namespace, name } in wishes {
         kind.place = "wait".into();
         let resource = match kind.resolve(served)[..] {
@@ -111,9 +122,11 @@ pub fn resolve(wishes: Vec<Wish>, served: &[Resource], default_namespace: &Text)
         };
         let namespace = [namespace, default_namespace.clone()].into_iter().find(|name| resource.namespaced && !name.is_empty());
         let target = Target { resource, namespace: namespace.unwrap_or_default(), name };
-        if !targets.contains(&target) {
-            targets.push(target);
-        }
+        let stream = stream_key(&target.resource.kind.group, &target.resource.kind.name, &target.namespace);
+        targets.places.entry((stream, target.name.clone())).or_insert_with(|| {
+            targets.all.push(target);
+            targets.all.len() - 1
+        });
     }
     Ok(targets)
 }
@@ -139,9 +152,11 @@ fn may_own(resource: &Resource, other: &Resource) -> bool {
 
 pub fn configure(config: &mut Config, targets: &[Target], served: &[Resource], selector: Option<Selector>) {
     let spec = |resource: &Resource| format!("{}/{}", resource.kind.api_version(), resource.kind.name).parse::<KindSpec>().ok();
-    let owned = served.iter().filter(|other| targets.iter().any(|target| may_own(&target.resource, other)));
-    config.watch = targets.iter().map(|target| &target.resource).chain(owned).filter_map(spec).collect();
-    config.include_namespaces = targets.iter().map(|target| target.namespace.clone()).filter(|name| !name.is_empty()).collect();
+    let kinds: Map<_, _> = targets.iter().map(|target| (&target.resource.kind, &target.resource)).collect();
+    let owned = served.iter().filter(|other| kinds.values().any(|resource| may_own(resource, other)));
+    config.watch = kinds.values().copied().chain(owned).filter_map(spec).collect();
+    let namespaces: BTreeSet<_> = targets.iter().map(|target| target.namespace.clone()).filter(|name| !name.is_empty()).collect();
+    config.include_namespaces = Vec::from_iter(namespaces);
     config.exclude_namespaces.clear();
     // A pipeline's account can seldom read these.
     config.without_evidence =

@@ -1,6 +1,6 @@
 //! All the evidence on one deletion, and the questions that the rules ask of it.
 
-use std::time::Duration;
+use std::{cell::OnceCell, time::Duration};
 
 use super::{
     Blindness, Evidence, Explanation, Mark,
@@ -26,8 +26,7 @@ pub struct Case<'a> {
     pub member: &'a Member,
     pub departure: &'a Departure,
     pub set: Option<&'a SetHistory>,
-    /// The set's pods, present and recent, this one included.
-    pub siblings: Vec<&'a Member>,
+    siblings: OnceCell<Vec<&'a Member>>,
     pub blindness: Blindness,
     pub intent: Option<Intent<'a>>,
 }
@@ -36,10 +35,15 @@ impl<'a> Case<'a> {
     pub fn new(evidence: &'a Evidence, pod: &'a Identity, blindness: Blindness) -> Option<Self> {
         let member = evidence.members.get(&pod.uid)?;
         let (departure, set) = (member.departure.as_deref()?, evidence.sets.get(&member.set.uid));
-        let siblings =
-            evidence.members_of.get(&member.set.uid).into_iter().flatten().filter_map(|uid| evidence.members.get(uid)).collect();
-        let case = Self { evidence, pod, member, departure, set, siblings, blindness, intent: None };
+        let case = Self { evidence, pod, member, departure, set, siblings: OnceCell::new(), blindness, intent: None };
         Some(Self { intent: case.find_intent(), ..case })
+    }
+
+    /// The set's pods, present and recent, this one included. A large set can lose all at once, and most cases need none.
+    pub fn siblings(&self) -> &[&'a Member] {
+        let (evidence, set) = (self.evidence, &self.member.set.uid);
+        let members = || evidence.members_of.get(set).into_iter().flatten().filter_map(|uid| evidence.members.get(uid));
+        self.siblings.get_or_init(|| members().collect())
     }
 
     /// Where a change to an object of `kind` stands relative to the deletion.
@@ -160,7 +164,7 @@ impl<'a> Case<'a> {
     /// The controller's Event for this very deletion. It has only the name, which the next pod takes over within moments.
     pub fn controller_note(&self) -> Option<&'a Note> {
         self.note(Topic::DeletedByController)?;
-        let namesakes = self.siblings.iter().filter(|other| other.ordinal == self.member.ordinal);
+        let namesakes = self.siblings().iter().filter(|other| other.ordinal == self.member.ordinal);
         let others: Vec<Mark> = namesakes
             .filter_map(|other| Some(other.departure.as_ref()?.mark))
             .filter(|mark| *mark != self.departure.mark)

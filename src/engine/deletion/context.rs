@@ -55,6 +55,12 @@ impl std::fmt::Display for Taint {
 }
 
 impl NodeState {
+    /// A spec that cannot be read must not pass for one with no taints.
+    pub fn read(node: &RawObject) -> serde_json::Result<Self> {
+        let spec: Option<Self> = serde_json::from_str(node.field("spec").map_or("null", |spec| spec.0))?;
+        Ok(Self { is_deleting: node.metadata.is_deleting(), ..spec.unwrap_or_default() })
+    }
+
     /// The field that says that the node is being emptied, and its value.
     pub fn drain_sign(&self) -> Option<(&'static str, String)> {
         let marked = self.taints.iter().find(|taint| taint.remover().is_some()).map(|taint| ("spec.taints", taint.to_string()));
@@ -82,9 +88,8 @@ impl NamespaceState {
 }
 
 impl Evidence {
-    pub(super) fn observe_node(&mut self, event: EventType, raw: &RawObject, mark: Mark) {
+    pub(super) fn observe_node(&mut self, event: EventType, raw: &RawObject, state: NodeState, mark: Mark) {
         let metadata = &raw.metadata;
-        let state = NodeState { is_deleting: metadata.is_deleting(), ..raw.parse("spec") };
         let is_known =
             |node: &NodeHistory| *node.uid == *metadata.uid && node.versions.last().is_some_and(|last| last.1 == state);
         if event != EventType::Deleted && self.nodes.get(&metadata.name).is_some_and(is_known) {

@@ -156,7 +156,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn pods_before(&self, mark: Mark) -> Pods<'a> {
-        self.pods_among(&self.siblings, mark)
+        self.pods_among(self.siblings(), mark)
     }
 
     fn pods_among(&self, members: &[&'a Member], mark: Mark) -> Pods<'a> {
@@ -167,7 +167,7 @@ impl<'a> Case<'a> {
     /// Marks of changes to the set's pods before the deletion, newest first.
     fn changes(&self) -> impl Iterator<Item = Mark> {
         let deletion = self.departure.mark;
-        self.siblings
+        self.siblings()
             .iter()
             .flat_map(|member| &member.stages)
             .map(|stage| stage.0)
@@ -201,7 +201,7 @@ impl<'a> Case<'a> {
         // The spec and the report that follows the deletion are on one watch, so no skew comes between them.
         let was_prompted = (!spec.mark.is_listed && report.time.since(spec.mark.time) <= 2 * PROMPT)
             || self.changes().any(|change| deletion.since(change.time) <= PROMPT);
-        was_prompted && (warm_up.is_zero() || !self.siblings.iter().flat_map(|member| &member.stages).any(has_just_warmed_up))
+        was_prompted && (warm_up.is_zero() || !self.siblings().iter().flat_map(|member| &member.stages).any(has_just_warmed_up))
     }
 
     pub fn find_intent(&self) -> Option<Intent<'a>> {
@@ -223,7 +223,7 @@ impl<'a> Case<'a> {
         let waits_for_none =
             |spec: &&Spec| spec.is_parallel && grounds(set, spec, self.member) == Turn::Due(DeletionReason::ScaleDown);
         let pods = self.pods_among(
-            if specs.iter().all(waits_for_none) { std::slice::from_ref(&self.member) } else { &self.siblings },
+            if specs.iter().all(waits_for_none) { std::slice::from_ref(&self.member) } else { self.siblings() },
             self.departure.mark,
         );
         let due: Vec<_> = specs.iter().filter_map(|spec| due_in(&pods, spec)).collect();

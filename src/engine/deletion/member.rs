@@ -10,7 +10,7 @@ use crate::{
         store::{Object, enter},
         streams::Origin,
         tree::Node,
-        verdict::Condition,
+        verdict::{Condition, pod::is_terminal},
     },
     model::{EventType, Identity, RawObject, Text, Time, clip},
 };
@@ -18,7 +18,6 @@ use crate::{
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Member {
     pub set: Arc<Identity>,
-    pub name: Text,
     pub ordinal: Option<i64>,
     pub revision: Text,
     pub stages: Vec<(Mark, Stage)>,
@@ -46,7 +45,7 @@ pub struct Disruption {
     pub stated_time: Option<Time>,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Departure {
     pub mark: Mark,
     /// False if the deletion began out of our sight.
@@ -127,10 +126,6 @@ fn toleration(node: Node) -> Toleration {
     Toleration { key: node.get("key").text().into(), value, seconds: node.get("tolerationSeconds").int() }
 }
 
-fn is_terminal(status: Node) -> bool {
-    matches!(status.get("phase").text(), "Succeeded" | "Failed")
-}
-
 fn stated_time(condition: Condition) -> Option<Time> {
     Time::parse(condition.node.get("lastTransitionTime").text())
 }
@@ -145,12 +140,10 @@ impl Evidence {
         }
         if let Some(set) = pod.stateful_set().filter(|_| !self.members.contains(uid)) {
             let ordinal = pod.id.name.strip_prefix(set.name.as_str()).and_then(|rest| rest.strip_prefix('-')?.parse().ok());
-            let (name, revision) = (pod.id.name.clone(), Text::default());
             let member = Member {
                 set: set.clone(),
-                name,
                 ordinal,
-                revision,
+                revision: Text::default(),
                 stages: Vec::new(),
                 disruption: None,
                 departure: None,

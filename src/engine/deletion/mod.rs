@@ -51,7 +51,7 @@ pub struct Evidence {
 }
 
 /// The kinds that cannot be read at present.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Blindness {
     pub sets: bool,
     pub nodes: bool,
@@ -86,12 +86,17 @@ impl Explanation {
 
 /// Whether an object is worth keeping even if it is not reported.
 pub fn is_evidence(builtin: Option<Builtin>, raw: &RawObject) -> bool {
-    let is_set = |api_version: &str, kind: &str| kind == "StatefulSet" && api_version.starts_with("apps/");
     match builtin {
         Some(Builtin::StatefulSet) => true,
-        Some(Builtin::Pod) => raw.metadata.owner_references.iter().any(|owner| is_set(&owner.api_version, &owner.kind)),
+        Some(Builtin::Pod) => owning_set(raw).is_some(),
         _ => false,
     }
+}
+
+/// The UID of the object's StatefulSet.
+fn owning_set<'a>(raw: &'a RawObject) -> Option<&'a str> {
+    let owner = raw.metadata.owners().next().filter(|owner| owner.kind().builtin() == Some(Builtin::StatefulSet))?;
+    Some(&owner.uid)
 }
 
 /// Drops the versions that no open decision can need: all but the last of those older than `HISTORY`.
@@ -114,16 +119,23 @@ impl Evidence {
     }
 
     /// Takes note of the kinds that surround a pod.
-    pub fn observe_context(&mut self, builtin: Option<Builtin>, event: EventType, raw: &RawObject, mark: Mark) {
-        let Some(builtin) = builtin else { return };
+    pub fn observe_context(
+        &mut self,
+        builtin: Option<Builtin>,
+        event: EventType,
+        raw: &RawObject,
+        mark: Mark,
+    ) -> serde_json::Result<()> {
+        let Some(builtin) = builtin else { return Ok(()) };
         self.order.observe(builtin, mark);
         match builtin {
-            Builtin::Node => self.observe_node(event, raw, mark),
+            Builtin::Node => self.observe_node(event, raw, context::NodeState::read(raw)?, mark),
             Builtin::Namespace => self.observe_namespace(event, raw, mark),
             Builtin::Event if event != EventType::Deleted => self.observe_event(raw, mark),
             Builtin::ControllerRevision => self.observe_revision(event, raw),
             _ => {}
         }
+        Ok(())
     }
 
     /// Takes note of StatefulSets and their pods.

@@ -10,7 +10,7 @@ use super::{
     order::Sequence,
     set::Edited,
 };
-use crate::model::{Builtin, Confidence, DeletionReason::*};
+use crate::model::{Builtin, Confidence, DeletionReason::*, by_whom};
 
 type Rule = fn(&Case) -> Option<Explanation>;
 
@@ -115,7 +115,7 @@ fn evicted(case: &Case) -> Option<Explanation> {
         is_sure || (!states.is_empty() && states.iter().all(|state| state.drain_sign().is_some() == drained.is_some()));
     let marker = drained.as_ref().and_then(|(state, _)| state.taints.iter().find_map(Taint::remover));
     let actor = note.map(|note| note.actor.as_str()).or(marker).unwrap_or_default();
-    let by = if actor.is_empty() { String::new() } else { format!(" by {actor}") };
+    let by = by_whom(actor);
     let is_certain = (is_agreed || node.is_empty()) && case.intent.is_none();
     let explanation = match drained {
         Some((_, (field, value))) => {
@@ -189,10 +189,6 @@ fn owner_deleted(case: &Case) -> Option<Explanation> {
         "metadata.uid",
         format!("{} (deleted)", case.member.set.uid),
     ))
-}
-
-fn by_whom(by: &str) -> String {
-    if by.is_empty() { String::new() } else { format!(" by {by}") }
 }
 
 fn scaled_down(case: &Case) -> Option<Explanation> {
@@ -294,10 +290,11 @@ fn undecidable(case: &Case) -> Option<Explanation> {
 fn deleted_directly(case: &Case) -> Option<Explanation> {
     let (departure, pod) = (case.departure, case.pod);
     let specs = case.candidate_specs();
-    let pods = case.pods_before(departure.mark);
-    let turns: Vec<Turn> =
-        case.set.iter().flat_map(|set| specs.iter().map(|spec| controller::turn(set, spec, case.member, &pods))).collect();
-    let awaited = turns.iter().find_map(|turn| if let Turn::WaitingFor(other) = turn { Some(other) } else { None });
+    let awaited = specs.iter().find_map(|spec| {
+        let set = case.set.filter(|set| matches!(controller::grounds(set, spec, case.member), Turn::Due(_)))?;
+        let turn = controller::turn(set, spec, case.member, &case.pods_before(departure.mark));
+        if let Turn::WaitingFor(other) = turn { Some(other) } else { None }
+    });
     let is_update_on_delete = case
         .set
         .zip(specs.first())
@@ -312,7 +309,7 @@ fn deleted_directly(case: &Case) -> Option<Explanation> {
     );
     if is_update_on_delete {
         detail += ", which is how a pod is updated under OnDelete";
-    } else if let Some(other) = awaited {
+    } else if let Some(other) = &awaited {
         detail += &format!(" while its controller was waiting for {other}");
     } else if case.node_states().0.first().is_some_and(|node| node.drain_sign().is_some()) {
         detail += &format!(" while its node {} was cordoned", departure.node);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Evidence, HISTORY, Mark, drop_past, prune};
+use super::{Evidence, HISTORY, Mark, drop_past, owning_set, prune};
 use crate::{
     engine::{report::Applied, store::Object, tree::Node},
     model::{EventType, RawObject, Text, clip, join_some},
@@ -208,8 +208,7 @@ impl Evidence {
     }
 
     pub(super) fn observe_revision(&mut self, event: EventType, raw: &RawObject) {
-        let owner = raw.metadata.owner_references.iter().find(|owner| owner.kind == "StatefulSet");
-        if let Some(set) = owner.filter(|_| event != EventType::Deleted).and_then(|owner| self.sets.get_mut(&owner.uid)) {
+        if let Some(set) = owning_set(raw).filter(|_| event != EventType::Deleted).and_then(|uid| self.sets.get_mut(uid)) {
             let number = raw.parse("revision");
             let revision = set.revision_mut(&raw.metadata.name);
             revision.is_reused |= revision.number.is_some() && revision.number < number;

@@ -35,6 +35,10 @@ impl Tree {
     pub fn root(&self) -> Node<'_> {
         Node(&self.0)
     }
+
+    pub fn size(&self) -> usize {
+        self.0.len()
+    }
 }
 
 /// One value in a tree. What is absent is a node too, so that lookups chain.

@@ -2,7 +2,7 @@
 
 use super::FIRST_WORD;
 
-/// Stored trees refer to these by position: add at the end only.
+/// Part of the journal's format. Trees are compared as bytes, so even one more word would make stored ones seem to differ.
 #[rustfmt::skip]
 const WORDS: &[&str] = &[
     "name", "type", "status", "reason", "message", "True", "False", "Unknown", "conditions", "lastTransitionTime",

@@ -114,6 +114,10 @@ impl std::fmt::Display for Exit<'_> {
     }
 }
 
+pub fn is_terminal(status: Node) -> bool {
+    matches!(status.get("phase").text(), "Succeeded" | "Failed")
+}
+
 pub fn judge(view: View) -> Verdict {
     let status = view.status;
     let phase = status.get("phase").text();

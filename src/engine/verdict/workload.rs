@@ -85,7 +85,7 @@ pub fn replica_set(view: View) -> Verdict {
         .or_else(|| short_of(view, "availableReplicas", wanted, "WaitingForReplicas", "available"))
         .unwrap_or_else(|| ready(wanted, "status.availableReplicas"));
     // Its Deployment keeps the deadline.
-    if view.raw.metadata.owner_references.iter().any(|owner| owner.kind == "Deployment") { verdict.patient() } else { verdict }
+    if view.raw.metadata.owners().any(|owner| owner.kind == "Deployment") { verdict.patient() } else { verdict }
 }
 
 pub fn daemon_set(view: View) -> Verdict {
