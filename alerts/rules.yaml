@@ -16,7 +16,7 @@ groups:
           summary: "{{ $labels.kind }} {{ with $labels.namespace }}{{ . }}/{{ end }}{{ $labels.name }} failed: {{ $labels.reason }}"
           description: >-
             It or something it owns went to Failed, last at {{ $value | humanizeTimestamp }}, and may have recovered since.
-            Run: kubectl why {{ $labels.kind | toLower }}/{{ $labels.name }}{{ with $labels.namespace }} -n {{ . }}{{ end }}
+            Run: kubewhy explain {{ $labels.kind | toLower }}/{{ $labels.name }}{{ with $labels.namespace }} -n {{ . }}{{ end }}
           runbook: docs/alerts.md#kubewhyobjectfailed
 
       # One alert for each top owner. Reasons go in the description: as a label, a changing reason would start a new alert.
@@ -37,7 +37,7 @@ groups:
             {{ range printf "bottomk(3, min by (kind, name, status, reason) (kubewhy_failing_since_timestamp_seconds{cluster=%q, namespace=%q, owner_kind=%q, owner_name=%q}))"
             $labels.cluster $labels.namespace $labels.kind $labels.name | query | sortByLabel "name" -}}
             {{ .Labels.kind }} {{ .Labels.name }} is {{ .Labels.status }}: {{ .Labels.reason }}. {{ end -}}
-            Run: kubectl why {{ $labels.kind | toLower }}/{{ $labels.name }}{{ with $labels.namespace }} -n {{ . }}{{ end }}
+            Run: kubewhy explain {{ $labels.kind | toLower }}/{{ $labels.name }}{{ with $labels.namespace }} -n {{ . }}{{ end }}
           runbook: docs/alerts.md#kubewhyobjectstuck
 
       - alert: KubewhyUnplannedPodDeletion
@@ -49,7 +49,7 @@ groups:
           summary: "StatefulSet {{ $labels.namespace }}/{{ $labels.statefulset }} lost a pod: {{ $labels.reason }}"
           description: >-
             No rollout, scale-down or drain called for the deletion at {{ $value | humanizeTimestamp }}.
-            Run: kubectl why statefulset/{{ $labels.statefulset }} -n {{ $labels.namespace }}
+            Run: kubewhy explain statefulset/{{ $labels.statefulset }} -n {{ $labels.namespace }}
           runbook: docs/alerts.md#kubewhyunplannedpoddeletion
 
       - alert: KubewhyStatusFieldsLost
@@ -61,7 +61,7 @@ groups:
           summary: "{{ $labels.kind }} {{ with $labels.namespace }}{{ . }}/{{ end }}{{ $labels.name }} lost status fields"
           description: >-
             A write removed fields that its status had.
-            Run: kubectl why {{ $labels.kind | toLower }}/{{ $labels.name }}{{ with $labels.namespace }} -n {{ . }}{{ end }}
+            Run: kubewhy explain {{ $labels.kind | toLower }}/{{ $labels.name }}{{ with $labels.namespace }} -n {{ . }}{{ end }}
           runbook: docs/alerts.md#kubewhystatusfieldslost
 
       - alert: KubewhyHotLoop
@@ -73,7 +73,7 @@ groups:
           summary: "{{ $labels.kind }} {{ with $labels.namespace }}{{ . }}/{{ end }}{{ $labels.name }} is being rewritten in a loop"
           description: >-
             It changed 120 times or more in a minute.
-            Run: kubectl why {{ $labels.kind | toLower }}/{{ $labels.name }}{{ with $labels.namespace }} -n {{ . }}{{ end }}
+            Run: kubewhy explain {{ $labels.kind | toLower }}/{{ $labels.name }}{{ with $labels.namespace }} -n {{ . }}{{ end }}
           runbook: docs/alerts.md#kubewhyhotloop
 
   - name: kubewhy-health
@@ -97,7 +97,7 @@ groups:
           severity: warning
         annotations:
           summary: No kubewhy replica holds the Lease
-          description: Records are journaled but not exported, and kubectl why finds no daemon.
+          description: Records are journaled but not exported, and kubewhy explain finds no daemon.
           runbook: docs/alerts.md#kubewhynoleader
 
       - alert: KubewhyWatchStale
@@ -162,14 +162,10 @@ groups:
           description: "{{ $value | humanize }} records wait in the journal."
           runbook: docs/alerts.md#kubewhysinkbacklogged
 
-      # increase() misses a series' first drop. The second half finds it: a series that no replica had 15 minutes ago.
+      # These counters exist from the start, at 0, so increase() sees a first drop. One first seen above 0 holds old drops.
       - alert: KubewhyRecordsDropped
         expr: |
           max by (cluster, job, sink, reason) (increase(kubewhy_sink_dropped_records_total[15m])) > 0
-          or (
-            max by (cluster, job, sink, reason) (max_over_time(kubewhy_sink_dropped_records_total[15m])) > 0
-            unless max by (cluster, job, sink, reason) (max_over_time(kubewhy_sink_dropped_records_total[1h] offset 15m)) > 0
-          )
         labels:
           severity: warning
         annotations:

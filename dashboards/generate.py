@@ -41,7 +41,7 @@ def overview() -> Json:
     ]
     failing_now = table(
         "Failing now",
-        "Run `kubectl why KIND/NAME -n NAMESPACE` for the story of each.",
+        "Run `kubewhy explain KIND/NAME -n NAMESPACE` for the story of each.",
         f"1000 * {failing.now()}",
         failing.labels,
         "since",
@@ -115,12 +115,12 @@ def deletions() -> Json:
         ),
     ]
     last = Metric("last_unplanned_deletion_timestamp_seconds", "namespace statefulset reason")
-    advice = "Run `kubectl why statefulset/NAME -n NAMESPACE` for the evidence."
+    advice = "Run `kubewhy explain statefulset/NAME -n NAMESPACE` for the evidence."
     tables = [
         table(
             "By StatefulSet and reason",
             advice,
-            f"({deleted.growth('$__range')}) > 0",
+            f"({deleted.range_growth()}) > 0",
             deleted.labels,
             "pods",
             link="statefulset",
@@ -133,14 +133,16 @@ def deletions() -> Json:
 def health() -> Json:
     replicas = Metric("build_info", "job instance version")
     leaders = Metric("leader", "job instance")
-    states = Metric("watch_state", "group kind namespace state")
-    contact = Metric("watch_last_contact_timestamp_seconds", "group kind namespace")
+    states = Metric("watch_state", "group kind namespace state", of_watches=True)
+    contact = Metric("watch_last_contact_timestamp_seconds", "group kind namespace", of_watches=True)
     gaps = Metric("gaps_total", "group kind")
     dropped = Metric("sink_dropped_records_total", "job sink reason")
     refused = Metric("refused_objects_total", "group kind reason")
     backlog = Metric("sink_backlog_records", "job sink")
     oldest = Metric("journal_oldest_record_timestamp_seconds", "instance")
     folded = Metric("folded_changes_total", "group kind namespace")
+    # Each replica has its own count, which starts at 0 and is never dropped.
+    drops = summed(dropped.once(f"round(increase({dropped.selector()}[$__range]))"))
     troubled = states.where('state!="Watching"')
     delivered = f"max by (sink) (rate(kubewhy_sink_delivered_records_total{{{CLUSTER}}}[$__rate_interval]))"
     totals = [
@@ -148,7 +150,7 @@ def health() -> Json:
         stat("Leaders", "There should be one for each installation.", summed(leaders.now()), colours=("red", "green")),
         stat("Watches down", "Watches in any state but Watching.", or_zero(summed(troubled.now())), colours=BAD_IF_ANY),
         stat("Gaps", "Watches that could not resume, in this time range.", or_zero(gaps.total()), colours=("green", "orange")),
-        stat("Records dropped", "Rejected by a sink, or expired undelivered.", or_zero(dropped.total()), colours=BAD_IF_ANY),
+        stat("Records dropped", "Rejected by a sink, or expired undelivered.", or_zero(drops), colours=BAD_IF_ANY),
         stat("Objects refused", "Too large, or not decodable.", or_zero(refused.total()), colours=BAD_IF_ANY),
     ]
     watches = [

@@ -27,10 +27,10 @@ def instant(expr: str, **more: str) -> Json:
     return {"expr": expr, "instant": True, "range": False, **more}
 
 
-def stat(title: str, description: str, expr: str, unit: str = "short", colours: tuple[str, str] = ("text", "text")) -> Json:
+def stat(title: str, description: str, expr: str, colours: tuple[str, str] = ("text", "text")) -> Json:
     """`colours` are for zero, and for one or more."""
     steps = [{"color": colours[0], "value": None}, {"color": colours[1], "value": 1}]
-    defaults = {"unit": unit, "color": {"mode": "thresholds"}, "thresholds": {"mode": "absolute", "steps": steps}}
+    defaults = {"unit": "short", "color": {"mode": "thresholds"}, "thresholds": {"mode": "absolute", "steps": steps}}
     options = {
         "reduceOptions": {"calcs": ["lastNotNull"]},
         "colorMode": "value",

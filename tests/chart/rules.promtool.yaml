@@ -21,7 +21,7 @@ tests:
               summary: "StatefulSet shop/db failed: OOMKilled"
               description: >-
                 It or something it owns went to Failed, last at 1970-01-01 00:01:50 +0000 UTC, and may have recovered since.
-                Run: kubectl why statefulset/db -n shop
+                Run: kubewhy explain statefulset/db -n shop
               runbook: docs/alerts.md#kubewhyobjectfailed
       - {alertname: KubewhyObjectFailed, eval_time: 23m, exp_alerts: []}
 
@@ -66,7 +66,7 @@ tests:
               summary: Deployment shop/web is not recovering
               description: >-
                 Deployment web is Timeout: ProgressDeadlineExceeded. Pod web-1 is Failed: CrashLoopBackOff.
-                Run: kubectl why deployment/web -n shop
+                Run: kubewhy explain deployment/web -n shop
               runbook: docs/alerts.md#kubewhyobjectstuck
 
   - name: deletions, lost fields, hot loops and gaps fire while kubewhy reports them, unless muted
@@ -89,7 +89,7 @@ tests:
               summary: "StatefulSet shop/db lost a pod: Preempted"
               description: >-
                 No rollout, scale-down or drain called for the deletion at 1970-01-01 00:01:00 +0000 UTC.
-                Run: kubectl why statefulset/db -n shop
+                Run: kubewhy explain statefulset/db -n shop
               runbook: docs/alerts.md#kubewhyunplannedpoddeletion
       - alertname: KubewhyStatusFieldsLost
         eval_time: 1m
@@ -97,7 +97,7 @@ tests:
           - exp_labels: {severity: info, kind: Widget, namespace: shop, name: w}
             exp_annotations:
               summary: Widget shop/w lost status fields
-              description: "A write removed fields that its status had. Run: kubectl why widget/w -n shop"
+              description: "A write removed fields that its status had. Run: kubewhy explain widget/w -n shop"
               runbook: docs/alerts.md#kubewhystatusfieldslost
       - alertname: KubewhyHotLoop
         eval_time: 1m
@@ -105,7 +105,7 @@ tests:
           - exp_labels: {severity: info, kind: Gadget, name: g}
             exp_annotations:
               summary: Gadget g is being rewritten in a loop
-              description: "It changed 120 times or more in a minute. Run: kubectl why gadget/g"
+              description: "It changed 120 times or more in a minute. Run: kubewhy explain gadget/g"
               runbook: docs/alerts.md#kubewhyhotloop
       - alertname: KubewhyGap
         eval_time: 1m
@@ -144,7 +144,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: No kubewhy replica holds the Lease
-              description: Records are journaled but not exported, and kubectl why finds no daemon.
+              description: Records are journaled but not exported, and kubewhy explain finds no daemon.
               runbook: docs/alerts.md#kubewhynoleader
 
   - name: a watch in trouble raises just the alert that names its trouble
@@ -218,7 +218,7 @@ tests:
   - name: the first drop and a later one fire, and a restart that carries the counter on does not
     interval: 1m
     input_series:
-      - {series: 'kubewhy_sink_dropped_records_total{instance="old", sink="otlp_traces", reason="Rejected"}', values: _x5 1x24 stale}
+      - {series: 'kubewhy_sink_dropped_records_total{instance="old", sink="otlp_traces", reason="Rejected"}', values: 0x4 1x24 stale}
       - {series: 'kubewhy_sink_dropped_records_total{instance="new", sink="otlp_traces", reason="Rejected"}', values: _x32 1x17 2x5}
     alert_rule_test:
       - alertname: KubewhyRecordsDropped
@@ -231,6 +231,14 @@ tests:
               runbook: docs/alerts.md#kubewhyrecordsdropped
       - {alertname: KubewhyRecordsDropped, eval_time: 35m, exp_alerts: []}
       - {alertname: KubewhyRecordsDropped, eval_time: 51m, exp_alerts: *dropped}
+
+  - name: old drops fire neither on a new Prometheus nor after a long scrape outage
+    interval: 1m
+    input_series:
+      - {series: 'kubewhy_sink_dropped_records_total{instance="a", sink="otlp_traces", reason="Rejected"}', values: 7x20 _x100 7x20}
+    alert_rule_test:
+      - {alertname: KubewhyRecordsDropped, eval_time: 5m, exp_alerts: []}
+      - {alertname: KubewhyRecordsDropped, eval_time: 125m, exp_alerts: []}
 
   - name: a full volume is reported for its own replica until it recovers
     interval: 1m

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
@@ -69,24 +70,78 @@ def test_chart_keeps_just_the_links_that_are_on_with_their_variables(links, titl
     assert {pane["datasource"] for pane in panes} == {f"${{{name}}}" for name in sources - {"datasource"}}
 
 
-def test_totals_count_a_first_deletion_once_across_replicas_and_restarts(tmp_path):
-    (panel,) = [panel for panel in DASHBOARDS["deletions.json"]["panels"] if panel["title"] == "Unplanned"]
-    expr = panel["targets"][0]["expr"].replace("$__range", "20m")
-    for variable in ("$cluster", "$namespace", "$statefulset"):
-        expr = expr.replace(variable, ".*")
-    # In the last 20 minutes `old` lost two more pods and `new` its first, while replica a was replaced by c.
-    counts = {
-        ("a", "old"): "5x24 stale",
-        ("b", "old"): "5x29 7x10",
-        ("c", "old"): "_x27 5x2 7x10",
-        ("b", "new"): "_x35 1x5",
-        ("c", "new"): "_x35 1x5",
-    }
-    metric = 'kubewhy_statefulset_pod_deletions_total{{planned="false", instance="{}", statefulset="{}"}}'
+def check_panel(directory, title, series, expected, minute=40, **chosen):
+    """`series` has a value for each minute. `expected` is a number, or numbers by their labels."""
+    (panel,) = [panel for dashboard in DASHBOARDS.values() for panel in dashboard["panels"] if panel["title"] == title]
+    variables = {"__range": "20m"} | chosen
+    expr = re.sub(r"\$(\w+)", lambda match: variables.get(match[1], ".*"), panel["targets"][0]["expr"])
+    expected = expected if isinstance(expected, dict) else {"{}": expected}
+    samples = [{"labels": labels, "value": value} for labels, value in expected.items()]
     case = {
         "interval": "1m",
-        "input_series": [{"series": metric.format(*labels), "values": values} for labels, values in counts.items()],
-        "promql_expr_test": [{"expr": expr, "eval_time": "40m", "exp_samples": [{"labels": "{}", "value": 3}]}],
+        "input_series": [{"series": f"kubewhy_{name}", "values": values} for name, values in series.items()],
+        "promql_expr_test": [{"expr": expr, "eval_time": f"{minute}m", "exp_samples": samples}],
     }
-    (tmp_path / "case.yaml").write_text(yaml.safe_dump({"tests": [case]}))
-    run("promtool", "test", "rules", tmp_path / "case.yaml")
+    (directory / "case.yaml").write_text(yaml.safe_dump({"tests": [case]}))
+    run("promtool", "test", "rules", directory / "case.yaml")
+
+
+def deletions(instance, statefulset):
+    return f'statefulset_pod_deletions_total{{planned="false", instance="{instance}", statefulset="{statefulset}"}}'
+
+
+def test_totals_count_a_first_deletion_once_across_replicas_and_restarts(tmp_path):
+    # In the last 20 minutes `old` lost two more pods and `new` its first, while replica a was replaced by c.
+    series = {
+        "build_info": "1x40",
+        deletions("a", "old"): "5x24 stale",
+        deletions("b", "old"): "5x29 7x10",
+        deletions("c", "old"): "_x27 5x2 7x10",
+        deletions("b", "new"): "_x35 1x5",
+        deletions("c", "new"): "_x35 1x5",
+    }
+    check_panel(tmp_path, "Unplanned", series, 3)
+
+
+@pytest.mark.parametrize(
+    ("counter", "scraped", "count"),
+    [
+        pytest.param("5x59 stale _x59 1x59", "1x180", 1, id="begins again lower"),
+        pytest.param("1x59 stale _x59 1x59", "1x180", 1, id="begins again the same"),
+        pytest.param("1x59 stale _x59 1x9 3x49", "1x180", 3, id="begins again and passes its old value"),
+        pytest.param("5x39 7x19 stale _x59 1x59", "1x180", 3, id="rises in both lives"),
+        pytest.param("5x59 stale", "1x180", 0, id="only goes"),
+        pytest.param("5x59 stale _x59 6x59", "1x59 stale _x59 1x59", 1, id="carries on after an outage"),
+    ],
+)
+def test_totals_follow_a_counter_that_is_dropped_as_idle(counter, scraped, count, tmp_path):
+    series = {"build_info": scraped, deletions("a", "db"): counter, deletions("b", "db"): counter}
+    check_panel(tmp_path, "Unplanned", series, count, minute=180, __range="150m")
+    row = {'{planned="false", statefulset="db"}': count} if count else {}
+    check_panel(tmp_path, "By StatefulSet and reason", series, row, minute=180, __range="150m")
+
+
+def test_picking_a_namespace_keeps_the_cluster_wide_watches(tmp_path):
+    scopes = ['kind="Pod"', 'kind="Job", namespace="shop"', 'kind="Stack", namespace="billing"']
+    series = {f'watch_state{{{scope}, state="Retrying"}}': "1x40" for scope in scopes}
+    series |= {f"watch_last_contact_timestamp_seconds{{{scope}}}": "2000x40" for scope in scopes}
+    check_panel(tmp_path, "Watches down", series, 2, namespace="shop")
+    check_panel(tmp_path, "Watches", series, {f'{{{scope}, state="Retrying"}}': 1 for scope in scopes[:2]}, namespace="shop")
+    check_panel(
+        tmp_path, "Time since the API server was heard", series, {'{kind="Pod"}': 400, '{kind="Job"}': 400}, namespace="shop"
+    )
+
+
+@pytest.mark.parametrize(
+    ("title", "name", "values", "count"),
+    [
+        ("Timeout", 'objects{kind="Pod", status="Timeout"}', "2x40", 2),
+        ("Pending", 'objects{kind="Pod", status="Pending"}', "2x40", 2),
+        ("Gaps", 'gaps_total{kind="Pod"}', "_x30 1x10", 1),
+        ("Objects refused", 'refused_objects_total{kind="Pod", reason="TooLarge"}', "_x30 1x10", 1),
+        ("Records dropped", 'sink_dropped_records_total{sink="stdout", reason="Retention"}', "0x29 3x10", 3),
+        ("Records dropped", 'sink_dropped_records_total{sink="stdout", reason="Retention"}', "_x30 3x10", 0),
+    ],
+)
+def test_totals_that_are_zero_on_a_healthy_cluster_can_count(title, name, values, count, tmp_path):
+    check_panel(tmp_path, title, {"build_info": "1x40", name: values}, count)

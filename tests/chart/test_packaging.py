@@ -38,5 +38,14 @@ def test_alerts_and_dashboards_use_only_metrics_that_the_source_names():
     assert {name for name in used if not re.search(rf'"(kubewhy_)?{name}"', source)} == set()
 
 
+def test_alerts_and_dashboards_match_only_labels_that_the_metric_has():
+    """A wrong label matches nothing, which a total would show as a healthy zero."""
+    declared = re.findall(r'"(\w+)" \[([\w, ]*)\]', (ROOT / "src/model/metric.rs").read_text())
+    labels = {name: {"cluster", "muted", *names.split(", ")} for name, names in declared}
+    selectors = re.findall(r"kubewhy_(\w+?)(?:_bucket)?\{([^}]*)\}", "".join(generated(ROOT).values()))
+    used = {(name, label) for name, matchers in selectors for label in re.findall(r"(\w+)(?:=|!=|!~)", matchers)}
+    assert used and {(name, label) for name, label in used if label not in labels[name]} == set()
+
+
 def test_workflows_pass_actionlint():
     run("actionlint", *ROOT.glob(".github/workflows/*.yaml"))
