@@ -4,5 +4,5 @@ description: Says what changed in a Kubernetes object's status, what set it off,
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-kubeVersion: ">=1.28.0-0"
+kubeVersion: ">=1.27.0-0"
 keywords: [observability, opentelemetry, prometheus, statefulset]

@@ -47,7 +47,7 @@ rbac:
   # false is the namespaced mode: a Role in each of `namespaces` (by default the release's) and nothing cluster-wide.
   useClusterRole: true
   extraRules: []
-  # A Role, bound to nobody, for the people who may run `kubectl why`.
+  # A Role, bound to nobody, for the people who may run `kubewhy explain`.
   historyRole: true
 
 serviceAccount:
@@ -56,7 +56,7 @@ serviceAccount:
   annotations: {}
 
 lease:
-  # false leaves it to kubewhy, which may then create any Lease in its namespace: RBAC cannot limit that by name.
+  # false leaves it to kubewhy, which creates its Lease whenever that is missing.
   create: true
 
 # --- History ---
@@ -92,7 +92,7 @@ otlp:
   # A Secret with a private CA, a client certificate, or both. Each of the others names one of its keys.
   tls:
     secretName: ""
-    ca: ca.crt
+    ca: ca.crt  # set to "" if the Secret has only a client certificate, or the pods will not start
     cert: ""
     key: ""
 

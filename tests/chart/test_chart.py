@@ -80,12 +80,16 @@ def test_only_its_own_lease_is_writable_and_the_chart_leaves_its_contents_alone(
     assert "spec" not in lease and "annotations" not in lease["metadata"]
 
 
-def test_kubewhy_may_create_the_lease_when_the_chart_does_not():
+def test_leaving_the_lease_to_kubewhy_grants_no_other_lease():
     release = Release({"lease": {"create": False}})
+    (rule,) = release.one("Role", "kubewhy-lease")["rules"]
     assert not release.all("Lease")
-    assert [rule["verbs"] for rule in release.one("Role", "kubewhy-lease")["rules"] if "resourceNames" not in rule] == [
-        ["create"]
-    ]
+    assert (rule["resourceNames"], rule["verbs"]) == (["kubewhy"], ["get", "update", "create"])
+
+
+def test_accepts_kubernetes_from_1_27():
+    assert template({}, flags=["--kube-version", "1.27.0"]).returncode == 0
+    assert "kubeVersion" in template({}, flags=["--kube-version", "1.26.9"]).stderr
 
 
 @pytest.mark.parametrize(("replicas", "pods"), [(0, ["kubewhy-0"]), (3, ["kubewhy-0", "kubewhy-1", "kubewhy-2"])])
@@ -134,6 +138,13 @@ def test_otlp_settings_become_the_standard_variables():
     assert env["OTEL_RESOURCE_ATTRIBUTES"] == "deployment.environment.name=prod%2C%20eu"
     assert (env["OTEL_EXPORTER_OTLP_PROTOCOL"], env["OTEL_LOGS_EXPORTER"]) == ("grpc", "otlp")
     assert "OTEL_" not in Release().text
+
+
+def test_a_client_certificate_needs_no_private_ca():
+    tls = {"secretName": "client", "ca": "", "cert": "tls.crt", "key": "tls.key"}
+    env = Release({"otlp": {"endpoint": "https://collector:4318", "tls": tls}}).pod["spec"]["containers"][0]["env"]
+    files = {item["value"] for item in env if item.get("value", "").startswith("/etc/kubewhy-otlp/")}
+    assert files == {"/etc/kubewhy-otlp/tls.crt", "/etc/kubewhy-otlp/tls.key"}
 
 
 def test_image_reference_and_pull_secrets():

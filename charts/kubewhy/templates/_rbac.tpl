@@ -24,9 +24,4 @@ subjects:
   resources: [leases]
   resourceNames: [{{ include "kubewhy.fullname" . | quote }}]
   verbs: [get, update, create]
-{{- if not .Values.lease.create }}
-- apiGroups: [coordination.k8s.io]
-  resources: [leases]
-  verbs: [create]
-{{- end }}
 {{- end }}

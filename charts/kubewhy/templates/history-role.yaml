@@ -1,4 +1,4 @@
-{{- /* What `kubectl why` and `kubewhy ui` need: to find the leader, and to port-forward to it. */}}
+{{- /* What `kubewhy explain` and `kubewhy ui` need: to find the leader, and to port-forward to it. */}}
 {{- if and .Values.rbac.create .Values.rbac.historyRole }}
 {{- $name := include "kubewhy.fullname" . }}
 apiVersion: rbac.authorization.k8s.io/v1
