@@ -29,6 +29,11 @@ jobs:
           grep -qxF "appVersion: $version" charts/kubewhy/Chart.yaml
           echo "version=$version" >>"$GITHUB_OUTPUT"
           echo "repository=${GITHUB_REPOSITORY,,}" >>"$GITHUB_OUTPUT"
+      - name: Check that the generated rules and dashboards are current
+        run: |
+          charts/refresh
+          git add --intent-to-add charts dashboards
+          git diff --exit-code
 
   binary:
     needs: names
