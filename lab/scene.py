@@ -28,6 +28,17 @@ def is_terminating(pod: Json) -> bool:
     return "deletionTimestamp" in pod["metadata"]
 
 
+def pods_in(namespace: str, app: str | None = None) -> dict[str, Json]:
+    selector = f"?labelSelector=app={app}" if app else ""
+    items = Api().call("GET", f"/api/v1/namespaces/{namespace}/pods{selector}")["items"]
+    return {pod["metadata"]["name"]: pod for pod in items}
+
+
+def evict(namespace: str, pod: str) -> None:
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
+    Api().call("POST", f"/api/v1/namespaces/{namespace}/pods/{pod}/eviction", eviction)
+
+
 def fresh_namespace() -> str:
     """Not named after the scenario, which would give the answer away."""
     return f"shop-{int(time.time()) % 100000}"
@@ -68,9 +79,9 @@ class Scene:
     def scale(self, replicas: int) -> None:
         self.kubectl(f"scale statefulset db --replicas {replicas}")
 
-    def update(self, config: str = "2", **spec: Any) -> None:
+    def update(self, **spec: Any) -> None:
         """Changes the pod template, and `spec` in the same write."""
-        self.patch(template={"metadata": {"annotations": {"config": config}}}, **spec)
+        self.patch(template={"metadata": {"annotations": {"config": "2"}}}, **spec)
 
     def update_until_replaced(self, name: str) -> None:
         old = self.uid(name)
@@ -78,8 +89,7 @@ class Scene:
         self.await_replacement(name, old)
 
     def pods(self, app: str = "db") -> dict[str, Json]:
-        items = Api().call("GET", f"{self.pods_path}?labelSelector=app={app}")["items"]
-        return {item["metadata"]["name"]: item for item in items}
+        return pods_in(self.namespace, app)
 
     def uid(self, name: str) -> str | None:
         uid: str | None = self.pods().get(name, {}).get("metadata", {}).get("uid")
@@ -92,8 +102,7 @@ class Scene:
         until(lambda: is_terminating(self.pods()[name]))
 
     def evict(self, name: str) -> None:
-        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
-        Api().call("POST", f"{self.pods_path}/{name}/eviction", eviction)
+        evict(self.namespace, name)
 
     def set_cordon(self, cordoned: bool) -> None:
         """Quicker than kubectl, so that it can race another request."""

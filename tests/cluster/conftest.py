@@ -8,6 +8,7 @@ FULL=1 runs the reliability tests at full size. SCREENSHOTS=DIR keeps the browse
 
 import pytest
 
+from scene import NODE
 from support.crd import Crd
 from support.daemon import Daemon, Process
 from support.namespace import Namespace, has_node
@@ -36,7 +37,7 @@ def node():
     """For tests that need controllers and running pods."""
     if not has_node():
         pytest.skip("needs a node, and this cluster has only an API server")
-    return "node-1"
+    return NODE
 
 
 @pytest.fixture
@@ -89,8 +90,9 @@ def daemon(namespace, background):
 def receiver(tmp_path, witnesses, request):
     """Starts an OTLP receiver. Give its env() to the daemon."""
 
-    def start(protocol="http/protobuf", tls=False):
-        started = Receiver(protocol, make_certificates(tmp_path / f"tls-{len(witnesses)}") if tls else None).start()
+    def start(protocol="http/protobuf", tls=False, **options):
+        certificates = make_certificates(tmp_path / f"tls-{len(witnesses)}") if tls else None
+        started = Receiver(protocol, certificates, **options).start()
         witnesses.append(started)
         request.addfinalizer(started.stop)
         return started

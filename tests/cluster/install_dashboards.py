@@ -5,6 +5,7 @@ import re
 import time
 
 SETTINGS = {"__range": "1h", "__interval": "1m", "__rate_interval": "1m"}
+ZERO_FALLBACK = ' or 0 * max(kubewhy_build_info{cluster=~"$cluster"})'
 
 
 def interpolate(query, dashboard, chosen):
@@ -25,12 +26,12 @@ def has_data(monitoring, target, expr):
 
 
 def without_data(monitoring, dashboard, **chosen):
-    """The titles of the panels, and the names of the variables, that would be empty."""
+    """The titles of the panels, and the names of the variables, that would be empty or only fall back to zero."""
     empty = [
         panel["title"]
         for panel in dashboard["panels"]
         for target in panel["targets"]
-        if not has_data(monitoring, target, interpolate(target["expr"], dashboard, chosen))
+        if not has_data(monitoring, target, interpolate(target["expr"].removesuffix(ZERO_FALLBACK), dashboard, chosen))
     ]
     for variable in dashboard["templating"]["list"]:
         if variable["type"] == "query":

@@ -7,21 +7,14 @@ in a CI run. Every other step of the Dockerfile is real. COLD_BUILD=PROFILE (rel
 import os
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
+from chart_tools import ROOT, run
 from support.daemon import binary
 
-ROOT = Path(__file__).resolve().parents[2]
 REPOSITORY, TAG = "localhost/kubewhy", "test"
 CA_ROOTS = "/etc/ssl/certs/ca-certificates.crt"
 PREBUILT_CARGO = '#!/bin/sh\nmkdir -p "target/$PROFILE" && cp /toolchain/kubewhy "target/$PROFILE/"\n'
-
-
-def run(*command, stdin=None):
-    done = subprocess.run(list(map(str, command)), input=stdin, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, f"{command}\n{done.stdout[-4000:]}{done.stderr[-4000:]}"
-    return done.stdout
 
 
 def write_runtime_root(root):

@@ -4,13 +4,13 @@ import json
 import os
 import subprocess
 
-from install_image import REPOSITORY, ROOT, TAG, run
+from chart_tools import CHART, run
+from install_image import REPOSITORY, TAG
 from kube import kubectl
 from support import records
 from support.namespace import Namespace
 from support.waiting import eventually
 
-CHART = ROOT / "charts/kubewhy"
 NAME = "kubewhy"
 NOBODY = 65534
 

@@ -26,6 +26,8 @@ from support.waiting import eventually
 STORAGE_CLASS = "install-test"
 WIDGET_GROUP = "install.example.com"
 ACCOUNT = f"--as system:serviceaccount:{NAME}:{NAME}"
+# Panels that may have no series here. tests/chart/test_dashboards.py gives them some.
+NOTHING_TO_COUNT = {"Timeout", "Pending", "Watches down", "Gaps", "Objects refused"}
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +104,7 @@ def install(release):
 
 
 def roll(namespace):
-    """Replaces every pod of the StatefulSet `db`, and returns the UIDs of those that went."""
+    """Replaces every pod of `db`, and returns the UIDs of those that went. Unlike Namespace.roll, it can be repeated."""
     replaced = {pod["metadata"]["uid"] for pod in namespace.pods("db").values()}
     revision = namespace.get("statefulset/db")["metadata"]["generation"]
     namespace.patch("statefulset/db", {"spec": {"template": {"metadata": {"annotations": {"after": str(revision)}}}}})
@@ -152,8 +154,7 @@ def test_only_failures_reach_the_webhook_and_only_once(release, monitoring, name
     """Each awaited alert also shows that whatever came before it has had its chance to arrive."""
     namespace.statefulset(replicas=3)
     await_deletions(release, namespace, roll(namespace), "RollingUpdate")
-    namespace.kubectl("scale statefulset db --replicas 1")
-    namespace.settle()
+    namespace.scale(1)
     release.namespace.kubectl(f"rollout restart statefulset/{NAME}")
     monitoring.scraping(release.ready())
 
@@ -222,7 +223,8 @@ def test_every_dashboard_query_returns_data(release, monitoring, namespace):
     assert len(dashboards) == 3
 
     def empty():
-        return [title for dashboard in dashboards for title in without_data(monitoring, dashboard, cluster="lab")]
+        titles = {title for dashboard in dashboards for title in without_data(monitoring, dashboard, cluster="lab")}
+        return titles - NOTHING_TO_COUNT
 
     try:
         eventually(lambda: not empty(), "every panel to have data")
@@ -274,16 +276,20 @@ def test_another_pod_reaches_the_metrics_but_not_the_history(release, namespace)
     assert "200 OK" in metrics and "404" in front_page and "Connection refused" in history
 
 
-def test_namespaced_mode_runs_without_errors(namespace, tmp_path, witnesses, request):
+def test_namespaced_mode_runs_without_errors_and_makes_its_own_lease(namespace, tmp_path, witnesses, request):
     values = {"rbac": {"useClusterRole": False}, "namespaces": [namespace.name], "persistence": {"enabled": False}, "replicas": 1}
     own = restricted_namespace()
     request.addfinalizer(own.__exit__)
-    scoped = Release(own, tmp_path, values)
+    scoped = Release(own, tmp_path, values | {"lease": {"create": False}})
     request.addfinalizer(scoped.uninstall)
     witnesses.append(install(scoped))
 
     namespace.statefulset(replicas=1)
     await_deletions(scoped, namespace, roll(namespace), "RollingUpdate")
+    assert scoped.leader() == f"{NAME}-0"
+    other = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "other"}}
+    with pytest.raises(RuntimeError, match="Forbidden.*cannot create"):
+        own.kubectl(f"create --as system:serviceaccount:{own.name}:{NAME} --validate=false -f -", other)
     metrics = kubectl(f"get --raw /api/v1/namespaces/{own.name}/pods/{NAME}-0:9464/proxy/metrics")
     assert set(re.findall(r'^kubewhy_watch_state\{.*state="(\w+)".*\} 1$', metrics, re.MULTILINE)) == {"Watching"}
     assert {record.get("namespace") for record in scoped.records()} <= {namespace.name, None}

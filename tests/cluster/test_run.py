@@ -131,6 +131,17 @@ def test_otlp_with_tls_headers_compression_and_logs(protocol, widgets, daemon, r
         ("Bearer open-sesame", "shop")
     }
     assert "open-sesame" not in run.stderr()
+    if protocol != "grpc":
+        assert {headers.get("content-encoding") for headers in collector.headers} == {"gzip"}
+
+
+def test_otlp_over_grpc_is_gzipped(widgets, daemon, receiver):
+    """gRPC hides a message's encoding from its handler, so only a server that refuses gzip can tell."""
+    collector = receiver("grpc", grpc_gzip=False)
+    run = daemon("--watch", widgets.name, env=collector.env() | {"OTEL_EXPORTER_OTLP_COMPRESSION": "gzip"})
+    widgets.create("w", stalled())
+    run.eventually(lambda: collector.spans() or "'gzip' is disabled" in run.stderr(), "an export")
+    assert collector.spans() == []
 
 
 def test_sigterm_flushes_every_sink_and_exits_0(widgets, daemon, receiver):

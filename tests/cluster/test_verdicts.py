@@ -2,8 +2,9 @@
 
 import pytest
 
+from scene import IMAGE
 from support.crd import condition
-from support.namespace import IMAGE, pod_spec
+from support.namespace import pod_spec
 from support.records import paths
 from support.waiting import eventually
 

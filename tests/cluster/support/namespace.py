@@ -7,15 +7,15 @@ import shlex
 from pathlib import Path
 
 from kube import LAB_DIR, Api, kubectl
+from scene import IMAGE, NODE, evict, is_terminating, pods_in, workload
 from support.waiting import eventually
 
-IMAGE = "lab/busybox:1"
 # The node has one image, but another spelling of it is a new revision to a controller.
 NEXT_IMAGE = f"docker.io/{IMAGE}"
 
 
 def has_node():
-    return bool(kubectl("get node node-1 --ignore-not-found"))
+    return bool(kubectl(f"get node {NODE} --ignore-not-found"))
 
 
 def pod_spec(script=None, container=None, **spec):
@@ -61,19 +61,16 @@ class Namespace:
         self.kubectl(f"patch {target} {flags} -p {shlex.quote(json.dumps(body))}")
 
     def pods(self, app=None):
-        selector = f"?labelSelector=app={app}" if app else ""
-        items = Api().call("GET", f"/api/v1/namespaces/{self.name}/pods{selector}")["items"]
-        return {pod["metadata"]["name"]: pod for pod in items}
+        return pods_in(self.name, app)
 
     def pod(self, name, spec, **metadata):
         self.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, **metadata}, "spec": spec})
 
     def workload(self, kind, name, replicas=1, pod=None, metadata=None, **spec):
         """A StatefulSet or Deployment whose pods have the label app=NAME."""
-        labels = {"app": name}
-        template = {"metadata": {"labels": labels}, "spec": pod or pod_spec()}
-        spec |= {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
-        self.apply({"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name, **(metadata or {})}, "spec": spec})
+        manifest = workload(kind, name, replicas, pod or pod_spec(), **spec)
+        manifest["metadata"] |= metadata or {}
+        self.apply(manifest)
 
     def statefulset(self, name="db", replicas=3, **options):
         """Creates one and waits until it is ready."""
@@ -91,7 +88,7 @@ class Namespace:
                 status.get("observedGeneration") == owner["metadata"]["generation"]
                 and status.get("currentRevision") == status.get("updateRevision")
                 and counts == {owner["spec"]["replicas"]}
-                and not any("deletionTimestamp" in pod["metadata"] for pod in pods)
+                and not any(map(is_terminating, pods))
             )
 
         eventually(settled, f"StatefulSet {name} to settle")
@@ -107,8 +104,7 @@ class Namespace:
         self.settle(name)
 
     def evict(self, pod):
-        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
-        Api().call("POST", f"/api/v1/namespaces/{self.name}/pods/{pod}/eviction", eviction)
+        evict(self.name, pod)
 
     def user(self, name, kubeconfig):
         """Writes a kubeconfig for a new service account with no rights."""

@@ -27,7 +27,6 @@ class Span:
     trace_id: str
     span_id: str
     parent_id: str
-    name: str
     start: int
     end: int
     error: bool
@@ -53,8 +52,8 @@ def make_certificates(directory):
 class Receiver:
     """With `certificates` it speaks TLS and demands a client certificate. It keeps its port and data when stopped."""
 
-    def __init__(self, protocol="http/protobuf", certificates=None):
-        self.protocol, self.certificates = protocol, certificates
+    def __init__(self, protocol="http/protobuf", certificates=None, grpc_gzip=True):
+        self.protocol, self.certificates, self.grpc_gzip = protocol, certificates, grpc_gzip
         self.port, self.server = loopback.free_port(), None
         self.received, self.logs, self.headers = [], [], []
         self.rejecting = False
@@ -68,8 +67,8 @@ class Receiver:
             values |= {key: str(self.certificates / name) for key, name in files.items()}
         return {f"OTEL_EXPORTER_OTLP_{key}": value for key, value in values.items()}
 
-    def spans(self, role=None, trace_id=None, name=None):
-        """Each span once, by its kubewhy.span, trace and object name. A repeat must equal the first."""
+    def spans(self, role=None, name=None):
+        """Each span once, by its kubewhy.span and object name. A repeat must equal the first."""
         unique = {}
         for span in list(self.received):
             first = unique.setdefault((span.trace_id, span.span_id), span)
@@ -77,9 +76,7 @@ class Receiver:
         return [
             span
             for span in unique.values()
-            if role in (None, span.attributes.get("kubewhy.span"))
-            and trace_id in (None, span.trace_id)
-            and name in (None, span.attributes.get("k8s.object.name"))
+            if role in (None, span.attributes.get("kubewhy.span")) and name in (None, span.attributes.get("k8s.object.name"))
         ]
 
     def orphans(self):
@@ -104,7 +101,7 @@ class Receiver:
                 ids = span.trace_id.hex(), span.span_id.hex(), span.parent_span_id.hex()
                 times = span.start_time_unix_nano, span.end_time_unix_nano
                 error = span.status.code == Status.STATUS_CODE_ERROR
-                self.received.append(Span(*ids, span.name, *times, error, attributes_of(span), attributes_of(resource.resource)))
+                self.received.append(Span(*ids, *times, error, attributes_of(span), attributes_of(resource.resource)))
         return True
 
     def start(self):
@@ -128,7 +125,8 @@ class Receiver:
 
             return grpc.method_handlers_generic_handler(SERVICES[path], {"Export": grpc.unary_unary_rpc_method_handler(export)})
 
-        server = grpc.server(ThreadPoolExecutor(2), [service(path) for path in SERVICES])
+        options = [] if self.grpc_gzip else [("grpc.compression_enabled_algorithms_bitset", 1 << grpc.Compression.NoCompression)]
+        server = grpc.server(ThreadPoolExecutor(2), [service(path) for path in SERVICES], options=options)
         address = f"127.0.0.1:{self.port}"
         if self.certificates:
             key, leaf, ca = ((self.certificates / name).read_bytes() for name in ("leaf.key", "leaf.crt", "ca.crt"))
