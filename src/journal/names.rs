@@ -55,7 +55,9 @@ pub fn index(connection: &Connection, former_head: i64, head: i64) -> rusqlite::
 
 /// Drops the entries of a bucket whose records are gone, and all from before the first record.
 pub fn purge(connection: &Connection, bucket: i64) -> rusqlite::Result<()> {
-    connection
-        .execute("DELETE FROM names WHERE bucket = ?1 AND NOT EXISTS (SELECT 1 FROM records WHERE seq = names.seq)", [bucket])?;
+    // One pass over what is left, since a lookup for each entry would read a page for each.
+    let (first, last) = span(bucket);
+    let statement = "DELETE FROM names WHERE bucket = ?1 AND seq NOT IN (SELECT seq FROM records WHERE seq BETWEEN ?2 AND ?3)";
+    connection.execute(statement, [bucket, first, last])?;
     connection.execute("DELETE FROM names WHERE bucket < (SELECT min(seq) FROM records) >> ?1", params![BUCKET_BITS]).map(drop)
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, config::DbConfig, params};
 
 use super::{
     NameKey, Sink, Tier,
@@ -64,6 +64,7 @@ impl Reader {
         let (connection, is_set_up) = opened.map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))?;
         anyhow::ensure!(is_set_up, "the journal in {} is empty", directory.display());
         connection.pragma_update(None, "cache_size", -256)?;
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         Ok(Self { connection, directory: directory.into() })
     }
 

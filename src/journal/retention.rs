@@ -9,7 +9,8 @@ use crate::model::Time;
 
 /// Twice the usual size, which halves the system calls of a commit.
 pub const PAGE_BYTES: i64 = 8192;
-const SLICE: i64 = 64;
+/// How many entries go at once. Larger slices spare most commits the work, but would take too much of a small journal.
+const SLICES: std::ops::RangeInclusive<u64> = 64..=512;
 /// Beyond the number of entries that a commit adds, so that a backlog of old ones shrinks.
 const EXTRA_PER_COMMIT: usize = 1024;
 const TYPICAL_ENTRY_BYTES: u64 = 600;
@@ -50,6 +51,7 @@ impl Ledger {
         Self { head, ..Self::default() }
     }
 
+    /// Returns the bytes that are in use afterwards.
     pub fn trim(
         &mut self,
         connection: &Connection,
@@ -57,7 +59,8 @@ impl Ledger {
         cursors: &[Arc<Cursor>],
         (added, state_bytes): (usize, u64),
         now: Time,
-    ) -> rusqlite::Result<()> {
+    ) -> rusqlite::Result<u64> {
+        let slice = (limits.bytes >> 20).clamp(*SLICES.start(), *SLICES.end()) as i64;
         self.expired = vec![0; cursors.len()];
         let mut allowance = added + EXTRA_PER_COMMIT;
         let cutoff = now - limits.age;
@@ -67,28 +70,36 @@ impl Ledger {
         while allowance > 0 && oldest(connection)?.is_some_and(|time| time < cutoff) {
             let statement =
                 "DELETE FROM records WHERE seq IN (SELECT seq FROM records WHERE seq <= ?1 ORDER BY seq LIMIT ?2) AND time < ?3";
-            match self.delete(connection, cursors, statement, params![reach, SLICE, cutoff.0])?.len() {
+            match self.delete(connection, cursors, statement, params![reach, slice, cutoff.0])?.len() {
                 0 => break,
                 dropped => allowance = allowance.saturating_sub(dropped),
             }
         }
-        while allowance > 0 && bytes_in_use(connection)?.saturating_sub(state_bytes) > limits.bytes {
-            match self.drop_least_needed(connection, reach, cursors)? {
+        let mut in_use = bytes_in_use(connection)?;
+        while allowance > 0 && in_use.saturating_sub(state_bytes) > limits.bytes {
+            match self.drop_least_needed(connection, reach, slice, cursors)? {
                 0 => break,
-                dropped => allowance = allowance.saturating_sub(dropped),
+                dropped => (allowance, in_use) = (allowance.saturating_sub(dropped), bytes_in_use(connection)?),
             }
         }
         let is_spread_thin = self.thinned.len() > 8;
-        let mut due = self.thinned.extract_if(.., |_, dropped| is_spread_thin || *dropped >= 1024);
-        due.try_for_each(|(bucket, _)| names::purge(connection, bucket))
+        let mut due = self.thinned.extract_if(.., |_, dropped| is_spread_thin || *dropped >= 1 << (names::BUCKET_BITS - 1));
+        due.try_for_each(|(bucket, _)| names::purge(connection, bucket))?;
+        Ok(in_use)
     }
 
-    fn drop_least_needed(&mut self, connection: &Connection, reach: i64, cursors: &[Arc<Cursor>]) -> rusqlite::Result<usize> {
+    fn drop_least_needed(
+        &mut self,
+        connection: &Connection,
+        reach: i64,
+        slice: i64,
+        cursors: &[Arc<Cursor>],
+    ) -> rusqlite::Result<usize> {
         for (tier, up_to) in [(Tier::Routine, reach), (Tier::Context, reach), (Tier::Notable, reach), (Tier::Notable, self.head)]
         {
             let statement = "DELETE FROM records WHERE seq IN (SELECT seq FROM records WHERE seq > ?1 AND seq <= ?2 AND tier <= ?3 ORDER BY seq LIMIT ?4)";
             let swept = self.swept[tier as usize];
-            let dropped = self.delete(connection, cursors, statement, params![swept, up_to, tier as i64, SLICE])?;
+            let dropped = self.delete(connection, cursors, statement, params![swept, up_to, tier as i64, slice])?;
             self.swept[tier as usize] = dropped.iter().copied().max().unwrap_or(up_to).max(swept);
             if !dropped.is_empty() {
                 return Ok(dropped.len());

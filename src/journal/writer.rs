@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, sync::Arc, time::Duration};
 
-use rusqlite::{Connection, ErrorCode, params};
+use rusqlite::{Connection, ErrorCode, config::DbConfig, params};
 use tokio::sync::mpsc;
 use tracing::{error, info, warn};
 
@@ -94,6 +94,8 @@ impl Journal {
     ) -> anyhow::Result<Self> {
         anyhow::ensure!(!directory.is_marked_corrupt(), Unusable("it is corrupt".into()));
         let connection = Connection::open(directory.path.join(DATABASE))?;
+        // Otherwise SQLite plans a statement anew whenever its parameters change.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         let is_set_up = schema::is_set_up(&connection)?;
         let synchronous = if location.is_durable { "FULL" } else { "OFF" };
         connection.execute_batch(&format!(
@@ -128,7 +130,8 @@ impl Journal {
             stored_cursors.push(connection.query_one(query, [sink.name()], |row| <(i64, i64, i64, i64)>::try_from(row))?.into());
         }
         let cursors = sinks.iter().zip(&stored_cursors).map(|(sink, values)| Arc::new(Cursor::new(*sink, *values))).collect();
-        let condition = tokio::sync::watch::Sender::new(condition(&connection, ledger.head)?);
+        let condition =
+            tokio::sync::watch::Sender::new(condition(&connection, ledger.head, retention::bytes_in_use(&connection)?)?);
         let progress = Arc::new(Progress { directory: directory.path.clone(), cursors, condition, series: Default::default() });
         let (state, cursors_stored_at) = (StateLog::open(&connection)?, Time::default());
         Ok(Self {
@@ -195,7 +198,8 @@ impl Journal {
         ledger.head = commit.entries.insert(&transaction, ledger.head)?;
         names::index(&transaction, self.ledger.head, ledger.head)?;
         state.append(&transaction, &commit.batch.state)?;
-        ledger.trim(&transaction, self.retention, cursors, (commit.entries.len(), state.bytes.unsigned_abs()), commit.now)?;
+        let bytes =
+            ledger.trim(&transaction, self.retention, cursors, (commit.entries.len(), state.bytes.unsigned_abs()), commit.now)?;
         let mut stored = self.stored_cursors.clone();
         // Positions can wait a moment, which saves a page in most commits.
         let stores_cursors = commit.is_empty() || commit.now.distance(self.cursors_stored_at) >= CURSOR_INTERVAL;
@@ -207,7 +211,7 @@ impl Journal {
                 transaction.prepare_cached("REPLACE INTO sinks VALUES (?1, ?2, ?3, ?4, ?5)")?.execute(row)?;
             }
         }
-        let condition = condition(&transaction, ledger.head)?;
+        let condition = condition(&transaction, ledger.head, bytes)?;
         transaction.commit()?;
 
         let checkpoint = commit.checkpoint.clone().map(Arc::new);
@@ -227,6 +231,6 @@ impl Journal {
     }
 }
 
-fn condition(connection: &Connection, head: i64) -> rusqlite::Result<Condition> {
-    Ok(Condition { head, bytes: retention::bytes_in_use(connection)?, oldest: retention::oldest(connection)?, problem: None })
+fn condition(connection: &Connection, head: i64, bytes: u64) -> rusqlite::Result<Condition> {
+    Ok(Condition { head, bytes, oldest: retention::oldest(connection)?, problem: None })
 }
