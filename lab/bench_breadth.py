@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from bench_history import seconds
 from kube import LAB_DIR, Api, kubectl, until
 from objects import WIDGET_CRD, manifest
-from status_load import PREFIX, in_parallel
+from status_load import PREFIX, in_parallel, install_widgets
 from table import Row, print_table
 from watcher import Kubewhy
 
@@ -69,8 +69,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("kubewhy")
     binary = parser.parse_args().kubewhy
-    kubectl("apply -f -", WIDGET_CRD)
-    kubectl("wait --for condition=Established crd/widgets.lab.example.com")
+    install_widgets()
     with TemporaryDirectory(dir=LAB_DIR) as scratch:
         plan = [(many_kinds, 30), (many_namespaces, 100), (many_objects, 200)]
         print_table([measure(binary, Path(scratch), size) for measure, small in plan for size in (small, 10 * small)])

@@ -6,6 +6,7 @@ failure. Needs no cluster.
 """
 
 import argparse
+import shutil
 import socket
 import sqlite3
 import statistics
@@ -13,9 +14,9 @@ import subprocess
 import time
 import urllib.request
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
-from itertools import chain
+from itertools import chain, cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -27,7 +28,7 @@ from watcher import Watcher, free_address
 
 RECORDS_PER_WRITE = 2.4
 REPEATS = 9
-WRITER_EVENTS = 60_000
+WRITER_EVENTS, WRITER_ROUNDS = 40_000, 3
 PAUSE_SECONDS = 0.2  # between questions while the writer runs: several people at once
 
 
@@ -56,20 +57,25 @@ def accepts(address: str) -> bool:
         return probe.connect_ex((host, int(port))) == 0
 
 
-def questions(kubewhy: str, state: Path, address: str) -> dict[str, Callable[[], object]]:
+def explanations(kubewhy: str, state: Path) -> dict[str, Callable[[], object]]:
     def explain(*arguments: str) -> None:
         command = [kubewhy, "explain", "--state-dir", str(state), "-o", "events", *arguments]
         subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
-
-    def page(query: str) -> None:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{address}/{query}") as response:
-            response.read()
 
     return {
         "explain the oldest pod": partial(explain, "pod/db-99", "-n", "shop"),
         "explain its StatefulSet": partial(explain, "sts/db", "-n", "shop"),
         "explain a busy object, in any namespace": partial(explain, "filler/item-7"),
         "explain, with no name": explain,
+    }
+
+
+def pages(address: str) -> dict[str, Callable[[], object]]:
+    def page(query: str) -> None:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{address}/{query}") as response:
+            response.read()
+
+    return {
         "the front page": partial(page, ""),
         "the front page, filtered to the oldest": partial(page, "?namespace=shop"),
         "the StatefulSet's page": partial(page, "?kind=sts&namespace=shop&name=db"),
@@ -95,23 +101,42 @@ def main() -> None:
 
         with Watcher("ui", [arguments.kubewhy, "ui", "--state-dir", str(state), "--listen", address], scratch):
             until(lambda: accepts(address))
-            asks = questions(arguments.kubewhy, state, address)
+            asks = explanations(arguments.kubewhy, state) | pages(address)
             times = {name: [1000 * seconds(ask) for _ in range(REPEATS)] for name, ask in asks.items()}
             rows: list[Row] = [{"": name, "median ms": statistics.median(ms), "worst ms": max(ms)} for name, ms in times.items()]
             print_table(rows)
 
-            def write_while(command: list[str], meanwhile: list[Callable[[], object]]) -> None:
+            def write_while(meanwhile: list[Callable[[], object]]) -> float:
+                command, start = replay(filler(stream, WRITER_EVENTS)), time.monotonic()
                 with subprocess.Popen(command, stdout=subprocess.DEVNULL) as writer:
-                    while meanwhile and writer.poll() is None:
-                        meanwhile.append(meanwhile.pop(0))
-                        meanwhile[0]()
-                        time.sleep(PAUSE_SECONDS)
+                    for ask in cycle(meanwhile):
+                        ask()
+                        with suppress(subprocess.TimeoutExpired):
+                            writer.wait(PAUSE_SECONDS)
+                            break
+                if writer.returncode:
+                    raise RuntimeError(f"kubewhy replay exited with {writer.returncode}")
+                return time.monotonic() - start
 
-            alone, asked = (
-                seconds(partial(write_while, replay(filler(stream, WRITER_EVENTS)), meanwhile))
-                for meanwhile in ([], list(asks.values()))
+            # Questions to a copy take as much CPU, and cannot touch the writer's journal.
+            copy = shutil.copytree(state, scratch / "copy")
+            of_each = {
+                "nothing": {},
+                "its journal": explanations(arguments.kubewhy, state),
+                "a copy": explanations(arguments.kubewhy, copy),
+            }
+            rounds = [{name: write_while(list(asks.values())) for name, asks in of_each.items()} for _ in range(WRITER_ROUNDS)]
+            medians = {name: statistics.median(times[name] for times in rounds) for name in of_each}
+            print_table(
+                [
+                    {
+                        f"writing {WRITER_EVENTS:,} changes while asking": name,
+                        "median s": median,
+                        "ratio": median / medians["nothing"],
+                    }
+                    for name, median in medians.items()
+                ]
             )
-            print(f"writing {WRITER_EVENTS:,} changes took {alone:.2f} s alone, and {asked / alone:.2f} times that while asked")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from hashlib import sha256
 from kube import Json
 
 TYPES = {"pods": {"apiVersion": "v1", "kind": "Pod"}, "widgets": {"apiVersion": "lab.example.com/v1", "kind": "Widget"}}
+NAMESPACES = 50
 LONG_AGO = "2025-01-01T00:00:00Z"
 SCHEMA = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
 WIDGET_CRD: Json = {

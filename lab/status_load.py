@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 from kube import Api, kubectl
-from objects import WIDGET_CRD, manifest, status
+from objects import NAMESPACES, WIDGET_CRD, manifest, status
 
-NAMESPACES, WRITERS = 50, 4
+WRITERS = 4
 PREFIX = {"pods": "/api/v1", "widgets": "/apis/lab.example.com/v1"}
 
 
@@ -38,11 +38,16 @@ def set_ready(api: Api, resource: str, index: int, ready: bool) -> str:
     return revision
 
 
+def install_widgets() -> None:
+    kubectl("apply -f -", WIDGET_CRD)
+    kubectl("wait --for condition=Established crd/widgets.lab.example.com")
+
+
 def populate(resource: str, objects: int) -> None:
     """Adds to those that an earlier run left."""
     namespaces = [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": f"load-{n}"}} for n in range(NAMESPACES)]
-    kubectl("apply -f -", WIDGET_CRD, *namespaces)
-    kubectl("wait --for condition=Established crd/widgets.lab.example.com")
+    kubectl("apply -f -", *namespaces)
+    install_widgets()
     page = json.loads(kubectl(f"get --raw {PREFIX[resource]}/{resource}?limit=1"))
     present = len(page["items"]) + page["metadata"].get("remainingItemCount", 0)
     if present > objects:

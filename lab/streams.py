@@ -10,12 +10,11 @@ from itertools import count
 from uuid import UUID
 
 from kube import Json
-from objects import LONG_AGO, digest, manifest, status, whole_seconds
+from objects import LONG_AGO, NAMESPACES, digest, manifest, status, whole_seconds
 from recording import json_line, timestamp
 
 Events = Iterator[Json]
 TICK = timedelta(milliseconds=10)
-NAMESPACES = 50
 
 
 def uid(*identity: object) -> str:
@@ -85,14 +84,34 @@ def writes(stream: Stream, size: int) -> Events:
 
 
 def churn(stream: Stream, size: int) -> Events:
-    """N pods created and deleted, a hundred alive at a time."""
+    """N pods created and deleted, a hundred alive at a time: lone ones, Jobs', a StatefulSet's and failed ones."""
     alive = min(100, size)
-    for index in range(size + alive):
-        if index < size:
-            yield stream.event("ADDED", stream.item(index) | {"status": {"phase": "Pending"}})
-            yield stream.event("MODIFIED", stream.item(index))
-        if index >= alive:
-            yield from stream.deletion(stream.item(index - alive))
+    db = new_object("apps/v1", "StatefulSet", "db", "shop", spec={"replicas": 0})
+
+    def job(index: int) -> Json:
+        return new_object("batch/v1", "Job", f"run-{index}", "shop", status={"active": 1})
+
+    def pod(index: int) -> Json:
+        thing = stream.item(index, namespace="shop")
+        return [
+            thing,
+            with_metadata(thing, **controlled_by(job(index))),
+            with_metadata(thing, name=f"db-{index}", **controlled_by(db)),
+            thing | {"status": {"phase": "Failed", "reason": "Evicted"}},
+        ][index % 4]
+
+    yield stream.event("ADDED", db)
+    for new in range(size + alive):
+        if new < size:
+            if new % 4 == 1:
+                yield stream.event("ADDED", job(new))
+            created = pod(new)
+            yield stream.event("ADDED", created | {"status": {"phase": "Pending"}})
+            yield stream.event("MODIFIED", created)
+        if (old := new - alive) >= 0:
+            if old % 4 == 1:
+                yield stream.event("DELETED", job(old))
+            yield from stream.deletion(pod(old))
 
 
 def statefulset(stream: Stream, size: int) -> Events:
