@@ -121,7 +121,8 @@ impl Engine {
         let delta = stored.map(|object| self.compare(object, desired.as_ref(), &status, profile, raw)).unwrap_or_default();
 
         if stored.is_none() {
-            self.store.insert(self.blank(uid, &stream.resource.kind, raw, reported));
+            let kind = self.store.shared_kind(&stream.resource.kind);
+            self.store.insert(self.blank(uid, kind, raw, reported));
         }
         desired.into_iter().for_each(|desired| self.store.set_desired(uid, desired));
         self.update_owners(uid, raw);
@@ -131,7 +132,7 @@ impl Engine {
         }
         let Some(object) = self.store.get_mut(uid) else { return Ok(Default::default()) };
         if object.id.kind.version != stream.resource.kind.version {
-            Arc::make_mut(&mut object.id).kind = stream.resource.kind.clone();
+            Arc::make_mut(&mut object.id).kind = stream.resource.kind.clone().into();
         }
         if !is_same_desire {
             object.labels = self.config.copied_labels(metadata);
@@ -187,10 +188,10 @@ impl Engine {
         hasher.finish()
     }
 
-    fn blank(&self, uid: &Key, kind: &Kind, raw: &RawObject, reported: bool) -> Box<Object> {
+    fn blank(&self, uid: &Key, kind: Arc<Kind>, raw: &RawObject, reported: bool) -> Box<Object> {
         let (namespace, name) = (clip(&raw.metadata.namespace, 512), clip(&raw.metadata.name, 512));
         Box::new(Object {
-            id: Arc::new(Identity { kind: kind.clone(), namespace, name, uid: uid.clone() }),
+            id: Arc::new(Identity { kind, namespace, name, uid: uid.clone() }),
             owners: Box::default(),
             revision: Default::default(),
             generation: None,
@@ -221,7 +222,7 @@ impl Engine {
                 let kind = reference.kind();
                 let namespace = if Resource::guess(kind.clone()).namespaced { raw.metadata.namespace.as_str() } else { "" };
                 let uid = uid_of(&kind, namespace, &reference.name, &reference.uid);
-                Arc::new(Identity { kind, namespace: namespace.into(), name: clip(&reference.name, 512), uid })
+                Arc::new(Identity { kind: kind.into(), namespace: namespace.into(), name: clip(&reference.name, 512), uid })
             })
         });
         self.store.set_owners(uid, owners.collect());

@@ -144,7 +144,12 @@ pub fn scrub(text: &str) -> Cow<'_, str> {
     });
     // Timestamps are the commonest text by far.
     let is_time = text.len() == 20 && text.bytes().all(|byte| byte.is_ascii_digit() || b"-T:Z".contains(&byte));
-    if !is_time && CREDENTIAL.is_match(text) {
+    // Most of a pod's text is the digests that end its image and container ids. They cannot be where a match begins.
+    let is_digest = |(head, tail): &(&str, &str)| {
+        (head.ends_with("@sha256:") || head.ends_with("://")) && tail.bytes().all(|byte| byte.is_ascii_hexdigit())
+    };
+    let head = text.split_at_checked(text.len().saturating_sub(64)).filter(is_digest).map_or(text, |parts| parts.0);
+    if !is_time && CREDENTIAL.is_match(head) {
         CREDENTIAL.replace_all(text, "$1$3$5$7$8$9$10<redacted>$2$4$6")
     } else {
         text.into()
@@ -173,6 +178,15 @@ mod tests {
         ] {
             assert_eq!(scrub(text), scrubbed);
         }
+    }
+
+    #[test]
+    fn a_digest_at_the_end_shields_no_credential() {
+        let digest = "0a".repeat(32);
+        assert_eq!(scrub(&format!("containerd://{digest}")), format!("containerd://{digest}"));
+        assert_eq!(scrub(&format!("token={digest}")), "token=<redacted>");
+        assert_eq!(scrub(&format!("password=x://{digest}")), "password=<redacted>");
+        assert_eq!(scrub(&format!("oci://u:p@host/a@sha256:{digest}")), format!("oci://u:<redacted>@host/a@sha256:{digest}"));
     }
 
     #[test]

@@ -37,7 +37,7 @@ impl Snapshots {
         let verdict = verdict::judge(profile.builtin, &profile.rules, view);
 
         let (namespace, name) = (clip(&metadata.namespace, 512), clip(&metadata.name, 512));
-        let id = Identity { kind: resource.kind, namespace, name, uid: metadata.uid.as_str().into() };
+        let id = Identity { kind: resource.kind.into(), namespace, name, uid: metadata.uid.as_str().into() };
         let (conditions, truncated) = report::conditions(status);
         let controller = metadata.owners().next().map(|owner| ObjectRef {
             api_group: owner.kind().group,

@@ -12,7 +12,7 @@ use super::{
     tree::{Node, Tree},
     verdict::Verdict,
 };
-use crate::model::{Builtin, Identity, Key, Map, Set, Status, Text, Time};
+use crate::model::{Builtin, Identity, Key, Kind, Map, Set, Status, Text, Time};
 
 const MAX_OWNER_DEPTH: usize = 16;
 
@@ -80,6 +80,8 @@ pub struct Store {
     pub desired_bytes: usize,
     /// While loading: the desired states, which may be read before their objects.
     pub loaded_desires: Vec<(Key, Tree)>,
+    /// Those of the stored objects, for them to share.
+    kinds: Set<Arc<Kind>>,
     children: Map<Key, BTreeSet<Key>>,
     /// Blocking pods, by their direct owner.
     blockers: Map<Key, BTreeSet<Key>>,
@@ -120,6 +122,7 @@ impl Store {
     /// Returns its UID.
     pub fn restore(&mut self, mut object: Box<Object>, stored_bytes: usize) -> Key {
         let uid = object.id.uid.clone();
+        Arc::make_mut(&mut object.id).kind = self.shared_kind(&object.id.kind);
         for owner in &mut object.owners {
             *owner = self.identity(&owner.uid).unwrap_or(owner).clone();
         }
@@ -135,6 +138,12 @@ impl Store {
                 object.desired = desired;
             }
         }
+    }
+
+    pub fn shared_kind(&mut self, kind: &Kind) -> Arc<Kind> {
+        let shared = self.kinds.get(kind).cloned().unwrap_or_else(|| Arc::new(kind.clone()));
+        self.kinds.insert(shared.clone());
+        shared
     }
 
     /// One to share: the object's own, or else the one by which what it owns refers to it.

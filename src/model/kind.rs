@@ -1,6 +1,6 @@
 //! Kinds, their names, and the identity of one object.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use compact_str::format_compact;
 use serde::{Deserialize, Serialize};
@@ -44,7 +44,7 @@ impl fmt::Display for Kind {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Identity {
-    pub kind: Kind,
+    pub kind: Arc<Kind>,
     pub namespace: Text,
     pub name: Text,
     pub uid: Key,

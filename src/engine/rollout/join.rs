@@ -91,7 +91,7 @@ impl Engine {
         let (status, reason) = if is_deleted { (Status::Successful, "Deleted") } else { (Status::Skipped, "NoLongerWatched") };
         self.set_state(uid, status, reason.into(), Text::default(), "left");
         let Some(roster) = self.rollouts.rosters.get_mut(&root) else { return };
-        roster.unsettled.remove(uid);
+        roster.enter(&root, uid, false);
         // An owner's span stays open for its objects'. The others go now, so that a long rollout holds only what exists.
         let can_go = is_deleted && root != *uid && !self.store.has_children(uid);
         if let Some(mut rollout) = self.rollouts.open.get(&root).cloned()
@@ -103,7 +103,7 @@ impl Engine {
             if can_go {
                 self.finish_spans(&rollout, &participant, self.moment_of(uid));
                 self.rollouts.participants.remove(uid);
-                self.rollouts.rosters.get_mut(&root).map(|roster| roster.all.remove(uid));
+                self.rollouts.rosters.get_mut(&root).into_iter().for_each(|roster| roster.remove(uid));
             } else {
                 self.rollouts.participants.insert(uid.clone(), participant);
             }

@@ -1,12 +1,14 @@
 //! Groups the changes under one top owner into a rollout, which is one trace and ends in a summary.
 
 mod join;
+mod roster;
 mod spans;
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
+use self::roster::Roster;
 use super::{Engine, ids, report::level, table::Table, timers::Timer};
 use crate::model::{Action, Identity, Key, Map, Metric, ObjectRef, Record, SpanId, Status, Tally, Text, Time, TraceId, hex};
 
@@ -28,8 +30,8 @@ pub struct Rollout {
     last_change: Time,
     /// The trace that this one goes on from.
     continues: Option<TraceId>,
-    /// Of the participants that have left, by action.
-    tallies: [Tally; 4],
+    /// Of the participants that have left, by action. Empty until one has.
+    tallies: Vec<Tally>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,12 +55,6 @@ struct State {
     since: Time,
     /// Tells it from the object's other states.
     occasion: Text,
-}
-
-#[derive(Default)]
-struct Roster {
-    all: BTreeSet<Key>,
-    unsettled: BTreeSet<Key>,
 }
 
 #[derive(Default)]
@@ -108,13 +104,7 @@ impl Engine {
             self.store.get(uid).and_then(|object| object.ending.as_ref()).is_some_and(|ending| ending.stuck.is_none());
         let is_unsettled =
             !participant.has_left && participant.state.as_ref().is_some_and(|state| state.status == Status::Pending || is_ending);
-        let roster = self.rollouts.rosters.entry(participant.root.clone()).or_default();
-        roster.all.insert(uid.clone());
-        if is_unsettled {
-            roster.unsettled.insert(uid.clone())
-        } else {
-            roster.unsettled.remove(uid)
-        };
+        self.rollouts.rosters.entry(participant.root.clone()).or_default().enter(&participant.root, uid, is_unsettled);
     }
 
     fn open_rollout(&mut self, root: &Arc<Identity>, seed: &[&str], revision: &Text, continues: Option<TraceId>) {
@@ -156,13 +146,13 @@ impl Engine {
 
     fn schedule_closing(&mut self, root: &Key) {
         let Some((rollout, roster)) = self.rollouts.open.get(root).zip(self.rollouts.rosters.get(root)) else { return };
-        let state = self.rollouts.root_state(root).filter(|_| !roster.unsettled.contains(root));
-        let is_alone = roster.all.len() == 1 && !self.store.has_children(root);
+        let state = self.rollouts.root_state(root).filter(|_| !roster.is_root_unsettled);
+        let is_alone = roster.has_only_root() && !self.store.has_children(root);
         let is_gone = self.store.get(root).is_none_or(|object| object.gone);
         let due = match state {
             // Nothing else is to come. A rollout that has only just begun may yet see its controller react.
             Some(state) if is_alone && (state.since > rollout.started || is_gone) => self.now,
-            _ if roster.unsettled.is_empty() => rollout.last_change + LINGER,
+            _ if roster.is_settled() => rollout.last_change + LINGER,
             Some(state) => state.since + if state.status.is_bad() { AFTER_FAILURE } else { STRAGGLERS },
             None => Time::MAX,
         };
@@ -174,16 +164,14 @@ impl Engine {
         let Some(mut rollout) = self.rollouts.open.remove(root) else { return };
         let roster = self.rollouts.rosters.remove(root).unwrap_or_default();
         let root_status = self.rollouts.root_state(root).map(|state| state.status);
-        let is_root_unsettled = roster.unsettled.contains(root);
-        let is_cut_short = is_root_unsettled || (root_status.is_none() && !roster.unsettled.is_empty());
+        let is_cut_short = roster.is_root_unsettled || (root_status.is_none() && !roster.is_settled());
         let is_superseded = closing == Closing::Superseded && is_cut_short;
-        let end = if roster.unsettled.is_empty() { rollout.last_change } else { self.now };
+        let end = if roster.is_settled() { rollout.last_change } else { self.now };
 
         let mut unsettled = Vec::new();
         let mut root_participant = None;
-        for uid in &roster.all {
-            let Some(participant) = self.rollouts.participants.remove(uid) else { continue };
-            let is_unsettled = roster.unsettled.contains(uid);
+        for (uid, is_unsettled) in roster.into_members(root) {
+            let Some(participant) = self.rollouts.participants.remove(&uid) else { continue };
             let status =
                 if is_unsettled && is_superseded { Some(Status::Skipped) } else { is_unsettled.then_some(Status::Pending) };
             if !participant.has_left {
@@ -193,7 +181,7 @@ impl Engine {
             if is_unsettled {
                 unsettled.push(participant.clone());
             }
-            if uid == root {
+            if uid == *root {
                 root_participant = Some(participant);
             }
         }
@@ -219,6 +207,7 @@ impl Engine {
 
     /// `unsettled` is the status to count it under if it is not done.
     fn tally(&self, rollout: &mut Rollout, participant: &Participant, unsettled: Option<Status>) {
+        rollout.tallies.resize(Action::ALL.len(), Tally::default());
         let mut add = |action: Action, status| rollout.tallies[action as usize].add(status);
         if participant.applied {
             add(Action::Apply, Status::Successful);

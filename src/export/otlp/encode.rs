@@ -128,7 +128,8 @@ fn span(span: Span) -> otlp::Span {
 /// The body is the JSON line, so that one query language serves both ways of shipping logs.
 fn log(record: &Record, json: &str) -> LogRecord {
     let kind = Kind { group: record.api_group.clone(), version: record.version.clone(), name: record.kind.clone() };
-    let object = Identity { kind, namespace: record.namespace.clone(), name: record.name.clone(), uid: record.uid.clone() };
+    let object =
+        Identity { kind: kind.into(), namespace: record.namespace.clone(), name: record.name.clone(), uid: record.uid.clone() };
     let (severity, severity_text) = match record.level {
         Level::Debug => (SeverityNumber::Debug, "DEBUG"),
         Level::Info => (SeverityNumber::Info, "INFO"),
