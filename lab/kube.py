@@ -9,8 +9,9 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 Json = dict[str, Any]
 LAB_DIR = os.environ.get("LAB_DIR", "/var/tmp/k8s-lab")
 
@@ -63,9 +64,11 @@ def kubectl(command: str, *objects: Json) -> str:
     return done.stdout
 
 
-def until(holds: Callable[[], Any], seconds: float = 180) -> None:
+def until(probe: Callable[[], T], seconds: float = 180, what: str = "the cluster") -> T:
+    """Returns the first true result of `probe`."""
     deadline = time.monotonic() + seconds
-    while not holds():
+    while not (result := probe()):
         if time.monotonic() > deadline:
-            raise TimeoutError("the cluster did not get there in time")
+            raise TimeoutError(f"waited {seconds} s for {what}")
         time.sleep(0.25)
+    return result

@@ -168,7 +168,7 @@ networkPolicy:
 # One exports; the others journal too, and take over when it goes.
 replicas: 2
 
-# Enough for about 30,000 objects and 250 changes a second. docs/performance.md has a rule for larger clusters.
+# Enough for about 30,000 objects and 250 changes a second. docs/scaling.md has a rule for larger clusters.
 resources:
   requests: {cpu: 50m, memory: 128Mi}
   limits: {memory: 512Mi}

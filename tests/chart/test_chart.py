@@ -1,11 +1,12 @@
 """What the chart renders, and what it refuses."""
 
 import json
+import re
 
 import pytest
 import yaml
 
-from chart_tools import CHART, EXAMPLES, Release, run, template
+from chart_tools import CHART, EXAMPLES, ROOT, Release, run, template
 
 STACKS = {"group": "pulumi.com", "resources": ["stacks"]}
 EVIDENCE = {"pods", "statefulsets.apps", "controllerrevisions.apps", "nodes", "events", "namespaces"}
@@ -191,3 +192,30 @@ def test_monitor_keeps_the_objects_namespace():
 def test_refuses_and_names_the_mistake(values, message):
     done = template(yaml.safe_load(values))
     assert done.returncode != 0 and message in done.stderr, done.stderr
+
+
+def documented_values(page):
+    return [yaml.safe_load(block) for block in re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)]
+
+
+@pytest.mark.parametrize("values", documented_values("install.md"))
+def test_the_values_in_the_install_guide_take_effect(values):
+    assert Release(values).text != Release().text
+
+
+def test_the_documented_fleet_labels_its_metrics_and_selects_them_in_every_alert():
+    release = Release(documented_values("scaling.md")[0])
+    relabelings = release.one("ServiceMonitor")["spec"]["endpoints"][0]["relabelings"]
+    labels = {step["targetLabel"]: step["replacement"] for step in relabelings}
+    assert labels["cluster"] == release.config["cluster"]
+    selector = ", ".join(f'{name}="{value}"' for name, value in labels.items())
+    assert all(selector in rule["expr"] for group in release.one("PrometheusRule")["spec"]["groups"] for rule in group["rules"])
+
+
+def test_the_documented_splits_do_not_overlap():
+    some, rest, operator = (
+        Release(values, namespace=f"part-{number}") for number, values in enumerate(documented_values("scaling.md")[1:])
+    )
+    assert some.config["namespaces"]["include"] == rest.config["namespaces"]["exclude"]
+    assert not set(operator.config["watch"]) & set(rest.config["watch"])
+    assert len({release.one("ClusterRole")["metadata"]["name"] for release in (some, rest, operator)}) == 3

@@ -1,7 +1,7 @@
 //! Finds where a JSON map or list ends, without parsing it.
 //!
-//! Half of a pod is `managedFields` and a third its spec, and a status write needs neither. Counting brackets 64 bytes at a
-//! time passes over them ten times as fast as serde_json does, and four times as fast as jiter or sonic-rs.
+//! Half of a pod is `managedFields` and a third its spec, and a status write needs neither. So this counts brackets, 64 bytes
+//! at a time. docs/architecture.md says why no library does it.
 
 use wide::u8x16;
 
