@@ -98,7 +98,7 @@ def show_on_failure(witnesses, release, monitoring):
 def install(release):
     try:
         return release.install()
-    except AssertionError as error:
+    except (AssertionError, TimeoutError) as error:
         error.add_note(release.report())
         raise
 
@@ -228,7 +228,7 @@ def test_every_dashboard_query_returns_data(release, monitoring, namespace):
 
     try:
         eventually(lambda: not empty(), "every panel to have data")
-    except AssertionError as error:
+    except TimeoutError as error:
         error.add_note(f"empty: {empty()}")
         raise
 
