@@ -40,6 +40,19 @@ fn check_reads_files_as_people_save_them() {
 }
 
 #[test]
+fn check_takes_a_whole_number_however_it_is_written() {
+    for spelling in ["2", "2.0", "\"2\""] {
+        let behind = format!(
+            r#"{{"kind": "Widget", "metadata": {{"generation": {spelling}}}, "status": {{"observedGeneration": 1.0, "phase": "Ready"}}}}"#
+        );
+        for input in [behind.clone(), format!("---\n{behind}")] {
+            let records = records(&kubewhy(&["check", "-"], input.as_bytes()));
+            assert!(records.iter().any(|record| record.reason == "GenerationNotObserved"), "{input}");
+        }
+    }
+}
+
+#[test]
 fn check_names_the_line_that_it_cannot_read_and_goes_on() {
     let object = widget("w", conditions("Ready=True"));
     let deep = format!("{{\"kind\": \"A\", \"status\": {}{}}}", "[".repeat(100_000), "]".repeat(100_000));

@@ -158,8 +158,10 @@ impl<'de> Visitor<'de> for Value<'_, 'de> {
         self.number(number)
     }
 
+    /// 3.0 is 3, as the API server would write it.
     fn visit_f64<E>(self, number: f64) -> Result<(), E> {
-        self.number(number)
+        let whole = number as i64;
+        if whole as f64 == number && whole != i64::MAX { self.number(whole) } else { self.number(number) }
     }
 
     fn visit_str<E>(self, text: &str) -> Result<(), E> {

@@ -2,7 +2,7 @@
 
 mod nesting;
 
-use std::borrow::Cow;
+use std::{borrow::Cow, str::FromStr};
 
 use serde::{Deserialize, de::IgnoredAny};
 
@@ -73,6 +73,11 @@ impl<'a> JsonReader<'a> {
         let Some(value) = self.nullable(Self::value)? else { return Ok(Text::default()) };
         let number = || value.parse::<serde_json::Number>().map(|_| value.0.into());
         value.string().map(Text::from).or_else(number).ok_or("a string")
+    }
+
+    /// Some tools write 3 as `3.0`.
+    pub fn whole_number<T: FromStr>(&mut self) -> Expected<Option<T>> {
+        Ok(self.text()?.trim_end_matches(".0").parse().ok())
     }
 
     /// Calls `read` with each key of a map. It must take the value.
