@@ -58,7 +58,7 @@ class Api:
 def kubectl(command: str, *objects: Json) -> str:
     """Runs kubectl; `objects` go to its standard input."""
     stdin = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
-    done = subprocess.run(f"kubectl {command}", shell=True, input=stdin, text=True, capture_output=True, check=False)
+    done = subprocess.run(f"kubectl {command}", shell=True, input=stdin, text=True, capture_output=True, check=False, timeout=400)
     if done.returncode:
         raise RuntimeError(f"kubectl {command}: {done.stderr.strip()}")
     return done.stdout

@@ -39,6 +39,17 @@ def evict(namespace: str, pod: str) -> None:
     Api().call("POST", f"/api/v1/namespaces/{namespace}/pods/{pod}/eviction", eviction)
 
 
+def delete_pods(namespace: str, *names: str, flags: str = "") -> None:
+    """Waits by UID. kubectl's own wait can miss a quick replacement, and then waits for the successor to go too."""
+
+    def uids() -> set[str]:
+        return {pod["metadata"]["uid"] for name, pod in pods_in(namespace).items() if name in names}
+
+    doomed = uids()
+    kubectl(f"-n {namespace} delete pod {' '.join(names)} --wait=false {flags}")
+    until(lambda: doomed.isdisjoint(uids()), what=f"{names} to go")
+
+
 def fresh_namespace() -> str:
     """Not named after the scenario, which would give the answer away."""
     return f"shop-{int(time.time()) % 100000}"
@@ -100,6 +111,9 @@ class Scene:
 
     def await_terminating(self, name: str) -> None:
         until(lambda: is_terminating(self.pods()[name]))
+
+    def delete_pods(self, *names: str, force: bool = False) -> None:
+        delete_pods(self.namespace, *names, flags="--force --grace-period 0" if force else "")
 
     def evict(self, name: str) -> None:
         evict(self.namespace, name)

@@ -25,9 +25,9 @@ def rolling_update(scene: Scene) -> None:
 @scenario("DirectDelete")
 def direct_delete(scene: Scene) -> None:
     scene.deploy()
-    scene.kubectl("delete pod db-1")
+    scene.delete_pods("db-1")
     scene.settle()
-    scene.kubectl("delete pod db-2 --force --grace-period 0")
+    scene.delete_pods("db-2", force=True)
     scene.settle()
 
 

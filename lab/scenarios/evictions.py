@@ -78,5 +78,5 @@ def stale_disruption_target(scene: Scene) -> None:
     }
     scene.kubectl(f"patch pod db-1 --subresource status -p '{json.dumps({'status': {'conditions': [condition]}})}'")
     time.sleep(20)
-    scene.kubectl("delete pod db-1")
+    scene.delete_pods("db-1")
     scene.settle()

@@ -28,7 +28,7 @@ def set_recreated(scene: Scene) -> None:
     scene.deploy(container=SLOW_TO_STOP)
     scene.kubectl("delete statefulset db --wait=false")
     scene.deploy(2)
-    scene.kubectl("delete pod db-1")
+    scene.delete_pods("db-1")
     scene.settle()
 
 

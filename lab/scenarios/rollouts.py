@@ -19,7 +19,7 @@ def delete_during_update(scene: Scene) -> None:
     old = scene.uid("db-2")
     scene.kubectl("rollout restart statefulset db")
     scene.await_replacement("db-2", old)
-    scene.kubectl("delete pod db-0")
+    scene.delete_pods("db-0")
     scene.settle()
 
 
@@ -29,7 +29,7 @@ def partition_lowered(scene: Scene) -> None:
     scene.deploy(updateStrategy=rolling(partition=2))
     scene.update()
     scene.settle()
-    scene.kubectl("delete pod db-1")
+    scene.delete_pods("db-1")
     scene.settle()
     scene.patch(updateStrategy=rolling(partition=0))
     scene.settle()
@@ -40,7 +40,7 @@ def on_delete(scene: Scene) -> None:
     scene.deploy(updateStrategy={"type": "OnDelete"})
     scene.update()
     for name in ("db-2", "db-0"):
-        scene.kubectl(f"delete pod {name}")
+        scene.delete_pods(name)
         scene.settle()
     scene.scale(1)
     scene.settle()
@@ -73,11 +73,11 @@ def update_blocked_by_unready_pod(scene: Scene) -> None:
     scene.kubectl("set env statefulset db BROKEN=1")
     scene.await_replacement("db-2", old)
     time.sleep(5)
-    scene.kubectl("delete pod db-0")
+    scene.delete_pods("db-0")
     time.sleep(5)
     scene.kubectl("rollout undo statefulset db")
     time.sleep(5)
-    scene.kubectl("delete pod db-2 db-0")
+    scene.delete_pods("db-2", "db-0")
     scene.settle()
 
 
@@ -86,7 +86,7 @@ def force_delete_of_next_pod(scene: Scene) -> None:
     """The controller is waiting out minReadySeconds, and never deletes a running pod with grace 0."""
     scene.deploy(minReadySeconds=5)
     scene.update_until_replaced("db-2")
-    scene.kubectl("delete pod db-1 --force --grace-period 0")
+    scene.delete_pods("db-1", force=True)
     scene.settle()
 
 
@@ -94,5 +94,5 @@ def force_delete_of_next_pod(scene: Scene) -> None:
 def max_unavailable(scene: Scene) -> None:
     scene.deploy(5, podManagementPolicy="Parallel", minReadySeconds=4, updateStrategy=rolling(maxUnavailable=2))
     scene.update_until_replaced("db-4")
-    scene.kubectl("delete pod db-0")
+    scene.delete_pods("db-0")
     scene.settle()

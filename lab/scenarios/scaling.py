@@ -45,7 +45,7 @@ def scale_down_and_back_up(scene: Scene) -> None:
     scene.deploy(container=SLOW_TO_STOP)
     scene.scale(1)
     scene.scale(3)
-    scene.kubectl("delete pod db-1")
+    scene.delete_pods("db-1")
     scene.settle()
 
 
@@ -55,9 +55,9 @@ def scale_down_blocked_by_unready_pod(scene: Scene) -> None:
     make_unready(scene, "db-0")
     scene.scale(2)
     time.sleep(5)
-    scene.kubectl("delete pod db-3")
+    scene.delete_pods("db-3")
     time.sleep(4)
-    scene.kubectl("delete pod db-0")
+    scene.delete_pods("db-0")
     scene.settle()
 
 

@@ -61,7 +61,7 @@ class Release:
         return self.ready()
 
     def delete_pods(self, *names):
-        self.namespace.kubectl(f"delete pod {' '.join(names)}")
+        self.namespace.delete_pods(*names)
         return self.ready()
 
     def uninstall(self):

@@ -62,7 +62,7 @@ def test_a_pod_replaced_during_a_gap_is_one_inferred_deletion(node, namespace, d
     first = daemon()
     assert first.stop() == 0
     old = namespace.pods()["db-1"]["metadata"]["uid"]
-    namespace.kubectl("delete pod db-1")
+    namespace.delete_pods("db-1")
     namespace.settle()
     restart_api_server()
 

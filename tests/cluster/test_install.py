@@ -169,7 +169,7 @@ def test_only_failures_reach_the_webhook_and_only_once(release, monitoring, name
         assert f"{new.name}/checkout" in failure["annotations"]["summary"]
 
         monitoring.scraping(release.delete_pods(*release.pods()))
-        namespace.kubectl("delete pod db-0")
+        namespace.delete_pods("db-0")
         deletion = monitoring.notification(alertname="KubewhyUnplannedPodDeletion", statefulset="db", reason="DirectDelete")
         assert monitoring.notifications() == [failure, deletion]
 
@@ -210,7 +210,7 @@ def test_every_dashboard_query_returns_data(release, monitoring, namespace):
     namespace.pod("broken", pod_spec("exit 1", restartPolicy="Never"))
     namespace.statefulset(replicas=1)
     roll(namespace)
-    namespace.kubectl("delete pod db-0")
+    namespace.delete_pods("db-0")
     widgets = Crd(namespace, group=WIDGET_GROUP)
     widgets.create("forgetful", READY | {"address": "10.0.0.7"})
     widgets.overwrite_status("forgetful", READY)

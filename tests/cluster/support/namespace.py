@@ -7,7 +7,7 @@ import shlex
 from pathlib import Path
 
 from kube import LAB_DIR, Api, kubectl
-from scene import IMAGE, NODE, evict, is_terminating, pods_in, workload
+from scene import IMAGE, NODE, delete_pods, evict, is_terminating, pods_in, workload
 from support.waiting import eventually
 
 # The node has one image, but another spelling of it is a new revision to a controller.
@@ -102,6 +102,9 @@ class Namespace:
     def scale(self, replicas, name="db"):
         self.kubectl(f"scale statefulset/{name} --replicas {replicas}")
         self.settle(name)
+
+    def delete_pods(self, *names):
+        delete_pods(self.name, *names)
 
     def evict(self, pod):
         evict(self.name, pod)
