@@ -15,7 +15,7 @@ mod time;
 
 pub use batch::{Batch, Output, StateChanges};
 pub use health::{WatchHealth, WatchState, Watches};
-pub use json::{Expected, Json, JsonReader, Nesting};
+pub use json::{Expected, Json, JsonReader, Nesting, as_whole};
 pub use kind::{Builtin, Identity, Kind, Resource};
 pub use metric::{Metric, MetricType, Series};
 pub use object::{ManagedFields, Metadata, RawObject};

@@ -41,7 +41,7 @@ fn check_reads_files_as_people_save_them() {
 
 #[test]
 fn check_takes_a_whole_number_however_it_is_written() {
-    for spelling in ["2", "2.0", "\"2\""] {
+    for spelling in ["2", "2.0", "2.00", "2e0", "\"2\""] {
         let behind = format!(
             r#"{{"kind": "Widget", "metadata": {{"generation": {spelling}}}, "status": {{"observedGeneration": 1.0, "phase": "Ready"}}}}"#
         );

@@ -11,7 +11,7 @@ use serde::{
 use super::{FALSE, HIDDEN, LIST, MAP, NULL, NUMBER, STRING, TRUE, Tree, words};
 use crate::{
     engine::privacy::{Exposure, Policy, is_credential_key, scrub},
-    model::{Json, RawObject},
+    model::{Json, RawObject, as_whole},
 };
 
 pub struct Packer<'a> {
@@ -158,10 +158,11 @@ impl<'de> Visitor<'de> for Value<'_, 'de> {
         self.number(number)
     }
 
-    /// 3.0 is 3, as the API server would write it.
     fn visit_f64<E>(self, number: f64) -> Result<(), E> {
-        let whole = number as i64;
-        if whole as f64 == number && whole != i64::MAX { self.number(whole) } else { self.number(number) }
+        match as_whole(number) {
+            Some(whole) => self.number(whole),
+            None => self.number(number),
+        }
     }
 
     fn visit_str<E>(self, text: &str) -> Result<(), E> {

@@ -2,7 +2,7 @@
 
 mod nesting;
 
-use std::{borrow::Cow, str::FromStr};
+use std::borrow::Cow;
 
 use serde::{Deserialize, de::IgnoredAny};
 
@@ -24,6 +24,12 @@ impl<'a> Json<'a> {
         let inside = self.0.strip_prefix('"')?.strip_suffix('"')?;
         if inside.bytes().any(|byte| byte == b'\\') { self.parse::<String>().map(Cow::Owned) } else { Some(inside.into()) }
     }
+}
+
+/// Some tools write 3 as `3.0`, which the API server would not.
+pub fn as_whole(number: f64) -> Option<i64> {
+    // The cast saturates, and the largest i64 rounds up to a float that it is not.
+    Some(number as i64).filter(|whole| *whole as f64 == number && *whole != i64::MAX)
 }
 
 /// The error is what was expected. It never quotes the text, which may be private.
@@ -75,9 +81,9 @@ impl<'a> JsonReader<'a> {
         value.string().map(Text::from).or_else(number).ok_or("a string")
     }
 
-    /// Some tools write 3 as `3.0`.
-    pub fn whole_number<T: FromStr>(&mut self) -> Expected<Option<T>> {
-        Ok(self.text()?.trim_end_matches(".0").parse().ok())
+    pub fn whole_number(&mut self) -> Expected<Option<i64>> {
+        let text = self.text()?;
+        Ok(text.parse().ok().or_else(|| as_whole(text.parse().ok()?)))
     }
 
     /// Calls `read` with each key of a map. It must take the value.
